@@ -1,0 +1,1 @@
+"""Labelled rooms, read from disk or generated."""

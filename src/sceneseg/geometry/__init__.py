@@ -1,0 +1,1 @@
+"""Canonical frame, normals, superpoints, cameras and rendering."""

@@ -1,0 +1,21 @@
+"""The canonical frame: metres, z up, near the origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """canonical = scale * (point - origin) @ rotation.T"""
+
+    origin: np.ndarray  # float64 [3], in the file's coordinates
+    rotation: np.ndarray  # float64 [3, 3]
+    scale: float  # metres per unit of the file
+    assumed: str = ""  # one line for the user: what was guessed
+
+    def to_canonical(self, points: np.ndarray) -> np.ndarray:
+        return self.scale * (np.asarray(points, np.float64) - self.origin) @ self.rotation.T
+
+    def to_file(self, xyz: np.ndarray) -> np.ndarray:
+        return np.asarray(xyz, np.float64) / self.scale @ self.rotation + self.origin

@@ -1,0 +1,1 @@
+"""Scan formats, capture layouts and exports."""

@@ -1,0 +1,1 @@
+"""The networks, their model folders and checkpoint importers."""

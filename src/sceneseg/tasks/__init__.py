@@ -1,0 +1,1 @@
+"""Segmenting, naming, clicking, finding and tiling."""
