@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sceneseg.scan import Scan
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -19,3 +21,8 @@ class Frame:
 
     def to_file(self, xyz: np.ndarray) -> np.ndarray:
         return np.asarray(xyz, np.float64) / self.scale @ self.rotation + self.origin
+
+
+def find_frame(scan: Scan, up: str | None = None, units: str | None = None, level: bool = True) -> Frame:
+    """The canonical frame of a scan."""
+    return Frame(np.zeros(3), np.eye(3), 1.0, "z up, metres")

@@ -1,0 +1,102 @@
+"""The nearest neighbours of a thinned cloud, found on grids of growing cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from sceneseg.geometry.cells import BITS, cell_keys, sort_into_runs
+from sceneseg.parallel import run_ranges
+
+COUNT = 12
+_DOUBLINGS = 5  # of the search radius, for the sparse parts of a scan
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    indices: np.ndarray  # int32 [n, COUNT], nearest first; a point stands in for the neighbours that it lacks
+    areas: np.ndarray  # float32 [n], the surface that each point stands for
+
+    @property
+    def spacing(self) -> float:
+        """The usual distance between neighbours."""
+        return float(np.sqrt(np.median(self.areas)))
+
+
+@njit(cache=True, nogil=True)
+def _gather_around(key: int, keys: np.ndarray, bounds: np.ndarray, spans: np.ndarray) -> int:
+    """Fill `spans` [9, 2] with the sorted points in the 27 cells around `key`, and count them."""
+    total = 0
+    for column in range(9):
+        lowest = key + ((column // 3 - 1) << 2 * BITS) + ((column % 3 - 1) << BITS) - 1
+        first, last = 0, len(keys)
+        while first < last:
+            middle = (first + last) >> 1
+            first, last = (middle + 1, last) if keys[middle] < lowest else (first, middle)
+        while last < len(keys) and keys[last] <= lowest + 2:
+            last += 1
+        spans[column, 0], spans[column, 1] = bounds[first], bounds[last]
+        total += bounds[last] - bounds[first]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _search(
+    start: int,
+    stop: int,
+    cells: np.ndarray,
+    keys: np.ndarray,
+    bounds: np.ndarray,
+    order: np.ndarray,
+    xyz: np.ndarray,
+    radius: float,
+    indices: np.ndarray,
+    reach: np.ndarray,
+) -> None:
+    """Find neighbours within `radius` for the points of `cells` whose squared `reach` is still 0."""
+    spans = np.empty((9, 2), np.int64)
+    close = np.empty(0, np.int64)  # squared distance above, index below: sorting these also breaks ties
+    for cell in cells[start:stop]:
+        total = _gather_around(keys[cell], keys, bounds, spans)
+        if total >= len(close):
+            close = np.empty(2 * total, np.int64)
+        for i in range(bounds[cell], bounds[cell + 1]):
+            if reach[order[i]] > 0:
+                continue
+            found, unit = 0, np.float32(2**24 / radius**2)
+            for column in range(9):
+                for j in range(spans[column, 0], spans[column, 1]):
+                    gap = (xyz[j, 0] - xyz[i, 0]) ** 2 + (xyz[j, 1] - xyz[i, 1]) ** 2 + (xyz[j, 2] - xyz[i, 2]) ** 2
+                    close[found] = int(gap * unit) << 32 | order[j]
+                    found += (gap * unit < 2**24) & (j != i)
+            for a in range(found):
+                rank = 0  # counting has no branch to mispredict, and vectorises
+                for b in range(found if found < 64 else 0):
+                    rank += close[b] < close[a]
+                if found >= 64 and a < COUNT:
+                    for b in range(a + 1, found):
+                        if close[b] < close[a]:
+                            close[a], close[b] = close[b], close[a]
+                if found >= 64:
+                    rank = a
+                if rank < COUNT:
+                    indices[order[i], rank] = close[a] & 0xFFFFFFFF
+                    if rank == COUNT - 1:
+                        reach[order[i]] = ((close[a] >> 32) + 1) / unit
+
+
+def find_neighbours(xyz: np.ndarray, cell: float) -> Neighbours:
+    """The exact nearest neighbours of float32 points that were thinned to cells of size `cell`."""
+    indices = np.repeat(np.arange(len(xyz), dtype=np.int32)[:, None], COUNT, 1)
+    reach = np.zeros(len(xyz), np.float32)
+    for doubling in range(_DOUBLINGS):
+        if reach.all():
+            break
+        radius = 2.6 * cell * 2**doubling
+        keys = cell_keys(xyz, radius)
+        order, bounds = sort_into_runs(keys)
+        cells = np.flatnonzero(np.minimum.reduceat(reach[order], bounds[:-1]) == 0)
+        grid = keys[order[bounds[:-1]]], bounds, order, xyz[order]
+        run_ranges(_search, len(cells), cells, *grid, radius, indices, reach)
+    areas = np.pi / COUNT * reach
+    return Neighbours(indices, np.where(reach > 0, np.minimum(areas, (8 * cell) ** 2), np.float32(cell**2)))

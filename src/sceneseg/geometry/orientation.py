@@ -1,0 +1,143 @@
+"""Turning normals towards the free space that the scanner was in.
+
+Rays leave both sides of each small patch. On the free side they travel far and meet the fronts of other surfaces. On
+the other they leave the scan, stop at once or meet backs. Patches that touch also vote to agree.
+"""
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from sceneseg.geometry.regions import touching
+from sceneseg.parallel import run_ranges
+
+RAYS = 12  # from each side of a patch
+_REACH = 6.0  # metres that a ray travels
+_ROOMY = 2.0  # metres of free path that count as fully open
+_MAX_BRICKS = 1 << 25
+P = dict(esc=0.1, up=0.3, bias=0.1, agree=2.0, back=0.5, it=12)
+
+
+def _directions() -> np.ndarray:
+    """float32 [16, RAYS, 3]: sets of directions about +z, each spread evenly over the hemisphere's cosine."""
+    steps = np.arange(16 * RAYS).reshape(RAYS, 16).T
+    radius, turn = np.sqrt((steps + 0.5) / steps.size * 0.92), steps % 16 * 1.7 + steps // 16 * np.pi * (3 - np.sqrt(5))
+    return np.stack([radius * np.cos(turn), radius * np.sin(turn), np.sqrt(1 - radius**2)], -1).astype(np.float32)
+
+
+def _voxelise(xyz: np.ndarray, patches: np.ndarray, voxel: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """A sparse grid in bricks of 4 voxels a side: its corner, brick numbers (0 for empty), patches and voxel size."""
+    low, high = np.array([[axis.min(), axis.max()] for axis in xyz.T], np.float64).T
+    while np.prod((high - low) / (4 * voxel) + 3) > _MAX_BRICKS:
+        voxel *= 1.5
+    corner = (np.floor(low / (4 * voxel)) - 1 + 1 / np.pi) * 4 * voxel
+    cells = ((xyz - corner.astype(np.float32)) / np.float32(voxel)).astype(np.int32).T
+    bricks = np.zeros(cells.max(1) // 4 + 2, np.int32)
+    place = np.ravel_multi_index(tuple(cells >> 2), bricks.shape)
+    bricks.ravel()[place] = 1
+    used = np.flatnonzero(bricks)
+    bricks.ravel()[used] = np.arange(1, len(used) + 1)
+    voxels = np.full((len(used) + 1, 64), -1, np.int32)
+    voxels[bricks.ravel()[place], (cells[0] & 3) << 4 | (cells[1] & 3) << 2 | cells[2] & 3] = patches
+    return corner, bricks, voxels, voxel
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _march(
+    x: float, y: float, z: float, dx: float, dy: float, dz: float, steps: int, bricks: np.ndarray, voxels: np.ndarray
+) -> tuple[int, int]:
+    """The first patch on a ray, in voxel coordinates, and the steps to it; -1 if there is none."""
+    for step in range(steps):
+        i, j, k = int(x + step * dx), int(y + step * dy), int(z + step * dz)
+        if min(i, j, k) < 0 or i >> 2 >= bricks.shape[0] or j >> 2 >= bricks.shape[1] or k >> 2 >= bricks.shape[2]:
+            break
+        patch = voxels[bricks[i >> 2, j >> 2, k >> 2], (i & 3) << 4 | (j & 3) << 2 | k & 3]
+        if patch >= 0:
+            return patch, step
+    return -1, steps
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _cast(
+    start: int,
+    stop: int,
+    centers: np.ndarray,
+    normals: np.ndarray,
+    directions: np.ndarray,
+    bricks: np.ndarray,
+    voxels: np.ndarray,
+    voxel: float,
+    hits: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """For each ray, the patch that it hits and how open its path is, negative where it meets that patch's back.
+
+    A ray that hits nothing gets -1 and its upward component.
+    """
+    for p in range(start, stop):
+        x, y, z = centers[p, 0], centers[p, 1], centers[p, 2]
+        nx, ny, nz = normals[p, 0], normals[p, 1], normals[p, 2]
+        sign = 1.0 if nz >= -0.5 else -1.0  # two tangents, as by Duff et al. (2017)
+        a = -1 / (sign + nz)
+        b = nx * ny * a
+        fan = directions[(int(x) + 5 * int(y) + 11 * int(z)) % len(directions)]
+        for ray in range(2 * RAYS):
+            side = 1.0 if ray < RAYS else -1.0
+            u, v, w = side * fan[ray % RAYS, 0], side * fan[ray % RAYS, 1], side * fan[ray % RAYS, 2]
+            dx = u * (1 + sign * nx * nx * a) + v * b + w * nx
+            dy = u * sign * b + v * (sign + ny * ny * a) + w * ny
+            dz = -u * sign * nx - v * ny + w * nz
+            lift = side * (0.3 + abs(nx) + abs(ny) + abs(nz))  # clear of the patch's own voxels
+            hit, steps = _march(
+                x + lift * nx, y + lift * ny, z + lift * nz, dx, dy, dz, int(_REACH / voxel), bricks, voxels
+            )
+            hits[p, ray], values[p, ray] = hit, dz
+            if hit >= 0:
+                facing = -(dx * normals[hit, 0] + dy * normals[hit, 1] + dz * normals[hit, 2])
+                values[p, ray] = min((steps + 1) * voxel / _ROOMY, 1.0) * (1 if facing > 0 else -1)
+
+
+def _agreement(
+    centers: np.ndarray, normals: np.ndarray, patches: np.ndarray, neighbours: np.ndarray
+) -> sparse.csr_array:
+    """[R, R]: how much touching patches want the same sign, or (negative) opposite signs."""
+    pairs, links = touching(patches, neighbours)
+    a, b = pairs.T
+    across = centers[b] - centers[a]
+    across /= np.linalg.norm(across, axis=1, keepdims=True) + 1e-9
+    # Over a bend or around a thin edge, a normal is its neighbour's mirror image in the plane between them.
+    alike = np.vecdot(normals[a], normals[b]) - 2 * np.vecdot(normals[a], across) * np.vecdot(normals[b], across)
+    rows, columns, links = np.r_[a, b], np.r_[b, a], np.r_[links, links]
+    weights = np.r_[alike, alike] ** 3 * links / np.bincount(rows, links)[rows]
+    return sparse.csr_array((weights, (rows, columns)), shape=(len(centers), len(centers)))
+
+
+def orient_patches(
+    xyz: np.ndarray,
+    patches: np.ndarray,
+    centers: np.ndarray,
+    normals: np.ndarray,
+    neighbours: np.ndarray,
+    spacing: float,
+) -> np.ndarray:
+    """The unit `normals` [R, 3] of the patches at `centers`, each turned towards free space. z is up."""
+    count = len(centers)
+    corner, bricks, voxels, voxel = _voxelise(xyz, patches, max(0.05, round(1.8 * spacing, 2)))
+    hits, values = np.empty((count, 2 * RAYS), np.int32), np.empty((count, 2 * RAYS), np.float32)
+    starts = ((centers - corner) / voxel).astype(np.float32)
+    run_ranges(_cast, count, starts, normals, _directions(), bricks, voxels, voxel, hits, values, grain=256)
+
+    sides = np.repeat(np.float32([1, -1]), RAYS) / RAYS
+    escaped = hits < 0
+    prior = np.where(escaped, P["esc"] + P["up"] * values, 0) @ sides + P["bias"] * normals[:, 2]
+    values[escaped] = 0
+    openness = np.abs(values) @ sides
+    fronts = sparse.csr_array(
+        ((values * sides).ravel(), np.maximum(hits, 0).ravel(), np.arange(count + 1) * 2 * RAYS), shape=(count, count)
+    )
+    coupling = P["agree"] * _agreement(centers, normals, patches, neighbours)
+    belief = np.tanh(prior + openness)
+    for _ in range(P["it"]):
+        seen = (1 - P["back"]) * openness + P["back"] * (fronts @ belief)
+        belief = 0.3 * belief + 0.7 * np.tanh(P.get("g", 3) * (prior + seen) + coupling @ belief)
+    return np.where(belief[:, None] < 0, -normals, normals)

@@ -1,0 +1,44 @@
+"""Which rows of a scan, and which of its colours, are worth working on."""
+
+import numpy as np
+
+from sceneseg.scan import Scan
+
+_BULK = 0.99  # the share of the points, along each axis from either end, that is surely not stray
+_MARGIN = 3.0  # times the bulk's longest side
+_SAMPLE = 1_000_000
+_FLAT_SHARE = 0.98
+
+
+def valid_rows(points: np.ndarray) -> np.ndarray:
+    """bool [N]: the rows that are finite and not far outliers. Units do not matter."""
+    valid = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]) & np.isfinite(points[:, 2])
+    sample = points[np.flatnonzero(valid)[:: len(points) // _SAMPLE + 1]]
+    if len(sample):
+        low, high = np.quantile(np.ascontiguousarray(sample.T), [1 - _BULK, _BULK], 1, method="nearest")
+        if margin := _MARGIN * (high - low).max():
+            for axis in range(3):
+                valid &= (points[:, axis] >= low[axis] - margin) & (points[:, axis] <= high[axis] + margin)
+    return valid
+
+
+def true_colors(scan: Scan, valid: np.ndarray) -> np.ndarray | None:
+    """uint8 [n, 3]: the colours of the `valid` rows; None if there are none, or nearly all are the same."""
+    if scan.colors is None:
+        return None
+    colors = scan.colors.compress(valid, 0)
+    sample = colors[:: len(colors) // _SAMPLE + 1].astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1])
+    flat = not len(sample) or np.mean(sample == np.quantile(sample, 0.5, method="nearest")) >= _FLAT_SHARE
+    return None if flat else colors
+
+
+def shades(scan: Scan, valid: np.ndarray) -> np.ndarray | None:
+    """uint8 [n]: the laser intensity of the `valid` rows, stretched; None if it says nothing."""
+    if scan.intensity is None:
+        return None
+    intensity = scan.intensity[valid]
+    known = intensity[np.isfinite(intensity)]
+    low, high = np.quantile(known, [0.02, 0.98]) if len(known) else (0, 0)
+    if high <= low:
+        return None
+    return (np.clip(np.nan_to_num((intensity - low) / (high - low), nan=0.5), 0, 1) * 255).round().astype(np.uint8)

@@ -1,0 +1,132 @@
+"""Oriented normals and compact superpoints for a thinned cloud.
+
+Small patches are cut along a grid and their borders moved onto creases and colour edges. They are turned towards free
+space, then merged with their likes into superpoints of limited extent.
+"""
+
+import numpy as np
+from numba import njit
+
+from sceneseg.geometry.cells import cell_keys, renumber
+from sceneseg.geometry.neighbours import Neighbours
+from sceneseg.geometry.normals import estimate_normals
+from sceneseg.geometry.orientation import orient_patches
+from sceneseg.geometry.regions import connected_parts, cut_by_grid, flatten, refine, region_means, touching
+
+P = dict(
+    cell=0.1,
+    pp=6.0,
+    pf=4.0,
+    pc=3.0,
+    pr=3,
+    sp=2.0,
+    sc=3.0,
+    lum=0.6,
+    flat=8.0,
+    conv=0.3,
+    pw=0.5,
+    thr=0.03,
+    ext=0.17,
+    rp=2.0,
+    rf=12.0,
+    rr=3,
+    mf=6.0,
+)
+
+
+def _features(xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray | None) -> np.ndarray:
+    """float32 [n, 9]: position, normal, and colour as lightness and two opponent channels."""
+    features = np.zeros((len(xyz), 9), np.float32)
+    features[:, :3], features[:, 3:6] = xyz, normals
+    if rgb is not None:
+        opponents = np.float32([[P["lum"] / 3] * 3, [1, -1, 0], [0.5, 0.5, -1]])
+        features[:, 6:] = np.sqrt(rgb / np.float32(255)) @ (P["pc"] * opponents.T)
+    return features
+
+
+def _scaled(features: np.ndarray, per_metre: float) -> np.ndarray:
+    return features * np.float32([per_metre] * 3 + [1] * 6)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _merge_cost(a: np.ndarray, b: np.ndarray, q: np.ndarray) -> float:
+    """The cost of merging two regions, each given as nine mean features, area and variance of position."""
+    gap = turn = colour = height_a = height_b = 0.0
+    for c in range(3):
+        gap += (b[c] - a[c]) ** 2
+        turn += (b[3 + c] - a[3 + c]) ** 2
+        colour += (b[6 + c] - a[6 + c]) ** 2
+        height_a += (b[c] - a[c]) * a[3 + c]
+        height_b += (a[c] - b[c]) * b[3 + c]
+    area = a[9] + b[9]
+    if (a[9] * a[10] + b[9] * b[10] + a[9] * b[9] / area * gap) / area > q[4] ** 2 and min(a[9], b[9]) > 0.004:
+        return np.inf
+    step = (height_a * a[9] - height_b * b[9]) / area
+    shape = turn * (q[2] if height_a + height_b < 0 else 1.0) + (q[1] * step) ** 2
+    return (a[9] * b[9] / area) ** q[3] * (shape + q[5] * colour + q[0] ** 2 * gap)
+
+
+@njit(cache=True, nogil=True)
+def _merge_round(regions: np.ndarray, pairs: np.ndarray, parents: np.ndarray, limit: float, q: np.ndarray) -> int:
+    """Merge the regions that are each other's cheapest partners, and count them. `pairs` follows the merges."""
+    partners, least = np.empty(len(regions), np.int64), np.empty(len(regions))
+    for r in range(len(regions)):
+        partners[r], least[r] = -1, limit
+    for e in range(len(pairs)):
+        a, b = pairs[e, 0], pairs[e, 1]
+        cost = _merge_cost(regions[a], regions[b], q)
+        if cost < least[a]:
+            partners[a], least[a] = b, cost
+        if cost < least[b]:
+            partners[b], least[b] = a, cost
+    merged = 0
+    for a in range(len(regions)):
+        b = partners[a]
+        if b > a and partners[b] == a:
+            share = regions[b, 9] / (regions[a, 9] + regions[b, 9])
+            regions[a, 10] += share * (regions[b, 10] - regions[a, 10])
+            for c in range(9):
+                if c < 3:
+                    regions[a, 10] += share * (1 - share) * (regions[b, c] - regions[a, c]) ** 2
+                regions[a, c] += share * (regions[b, c] - regions[a, c])
+            regions[a, 9] += regions[b, 9]
+            parents[b] = a
+            merged += 1
+    return merged
+
+
+def _merge(patches: np.ndarray, features: np.ndarray, near: Neighbours) -> np.ndarray:
+    """int32 [n]: the patches merged, cheapest first."""
+    means, areas = region_means(patches, features, near.areas)
+    regions = np.column_stack([means, areas, areas / 6]).astype(np.float64)
+    pairs, _ = touching(patches, near.indices)
+    parents = np.arange(len(regions))
+    q = np.array([P["sp"], P["flat"], P["conv"], P["pw"], P["ext"], (P["sc"] / P["pc"]) ** 2])
+    while _merge_round(regions, pairs, parents, P["thr"], q):
+        pairs = parents[pairs]
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    return flatten(parents)[patches]
+
+
+def orient(xyz: np.ndarray, rgb: np.ndarray | None, near: Neighbours) -> tuple[np.ndarray, np.ndarray]:
+    """Normals facing free space (float32 [n, 3]), and the small patches (int32 [n]) that were turned as one."""
+    normals = estimate_normals(xyz, near.indices)
+    features = _scaled(_features(xyz, normals, rgb), P["pp"])
+    patches = cut_by_grid(cell_keys(xyz, P["cell"]), normals)
+    patches = refine(patches, features, near.areas, near.indices, rounds=P["pr"], flatness=P["pf"], signed=False)
+    patches = connected_parts(patches, near.indices)
+    means, _ = region_means(patches, features, near.areas, signed=False)
+    facing = means[:, 3:6] / np.linalg.norm(means[:, 3:6], axis=1, keepdims=True)
+    facing = orient_patches(xyz, patches, means[:, :3] / P["pp"], facing, near.indices, near.spacing)
+    normals[np.einsum("ij,ij->i", normals, facing[patches]) < 0] *= -1
+    return normals, patches
+
+
+def compact_superpoints(
+    xyz: np.ndarray, rgb: np.ndarray | None, normals: np.ndarray, patches: np.ndarray, near: Neighbours
+) -> np.ndarray:
+    """int32 [n]: superpoints that follow creases and colour edges, none much over half a metre across."""
+    features = _features(xyz, normals, rgb)
+    labels = _merge(patches, features, near)
+    labels = refine(labels, _scaled(features, P["rp"]), near.areas, near.indices, rounds=P["rr"], flatness=P["rf"])
+    return renumber(labels)
