@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from sceneseg.sparse import voxelize
+from sceneseg.sparse import build_pyramid, convolve, submanifold_map, use_backend, voxelize
 
 
 def random_voxels(seed, count=300, side=9, batches=2):
@@ -31,3 +31,30 @@ def dense_convolution(kind, x, weight, inputs, outputs, side):
 
 def relative_error(actual, expected):
     return float((actual.detach().double() - expected.detach()).norm() / expected.detach().double().norm())
+
+
+def all_maps(voxels, extent=None):
+    level = build_pyramid(voxels, 2, extent)[0]
+    return {"same": level.same, "down": level.down, "up": level.up, "wide": submanifold_map(voxels, 5)}
+
+
+def assert_matches_reference(backend, kernel_map, c_in, c_out, dtype=torch.float32, tolerance=1e-5):
+    """The output, every gradient and the fused inference path, against the reference in float64."""
+    generator, device = torch.Generator().manual_seed(c_in), kernel_map.forward.rows.device
+    outputs = (kernel_map.outputs, c_out)
+    shapes = (kernel_map.inputs, c_in), (kernel_map.offsets, c_in, c_out), outputs, outputs, (c_in,), (c_in,)
+    tensors = [torch.randn(shape, generator=generator).to(device, dtype) for shape in shapes]
+
+    def run(name, precision):
+        x, weight, residual, gradient, scale, shift = (tensor.to(precision).clone() for tensor in tensors)
+        with use_backend(name):
+            with torch.no_grad():
+                fused = convolve(x, weight, kernel_map, scale=scale, shift=shift, residual=residual)
+            leaves = [tensor.requires_grad_() for tensor in (x, weight, residual)]
+            out = convolve(x, weight, kernel_map, residual=residual)
+        return fused, out, *torch.autograd.grad(out, leaves, gradient)
+
+    names = "fused", "output", "input gradient", "weight gradient", "residual gradient"
+    for name, actual, expected in zip(names, run(backend, dtype), run("reference", torch.float64), strict=True):
+        assert (actual.dtype, actual.shape) == (dtype, expected.shape), name
+        assert relative_error(actual, expected) < tolerance, name

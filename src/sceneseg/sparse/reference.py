@@ -17,8 +17,15 @@ def activate(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
     return torch.addcmul(shift, x, scale).relu_().to(x.dtype)
 
 
-def forward(x: Tensor, weight: Tensor, neighbours: Neighbours, residual: Tensor | None = None) -> Tensor:
+def forward(
+    x: Tensor,
+    weight: Tensor,
+    neighbours: Neighbours,
+    residual: Tensor | None = None,
+    norm: tuple[Tensor, Tensor] | None = None,
+) -> Tensor:
     """Differentiable by autograd. Half-precision products are summed in float32."""
+    x = x if norm is None else activate(x, *norm)
     total = torch.promote_types(x.dtype, torch.float32)
     out = x.new_zeros(neighbours.rows.shape[1], weight.shape[2], dtype=total)
     for matrix, (source, target) in zip(weight, neighbours.layout(_pairs), strict=True):
