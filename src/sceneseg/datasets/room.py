@@ -23,3 +23,4 @@ class Room:
     descriptions: tuple[Description, ...] = ()
     superpoints: np.ndarray | None = None  # int [N], where the data set brings its own
     upright: bool = True  # known to be in metres with z up, so that no frame need be guessed
+    reviewed: np.ndarray | None = None  # bool [N]; where given, training reads nothing into the other rows

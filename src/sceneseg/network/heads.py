@@ -1,0 +1,41 @@
+"""Class heads. Each gives one logit for each of its classes and a last one for "none"."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sceneseg.network.decoder import Answer, Memory, mlp
+
+LOGIT_SCALE = math.exp(4.6052)
+
+
+class TableHead(nn.Module):
+    """Cosine between a mask's embedding and the text embeddings of the classes. "None" always scores zero."""
+
+    table: Tensor  # [classes, prototypes, text width]
+
+    def __init__(self, width: int, classes: int, prototypes: int, text_width: int) -> None:
+        super().__init__()
+        self.pool = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+        self.embed = mlp(width, width, width, text_width)
+        self.register_buffer("table", torch.zeros(classes, prototypes, text_width))
+
+    def forward(self, answer: Answer, memory: Memory) -> Tensor:
+        inside = (answer.masks > 0).float()
+        pooled = (inside / (inside.sum(2, keepdim=True) + 1e-8)) @ memory.mask_features.float()
+        embedding = functional.normalize(self.embed(answer.hidden + self.pool(pooled)).float(), dim=2)
+        with torch.autocast(embedding.device.type, enabled=False):
+            cosines = torch.einsum("bqd,cpd->bqcp", embedding, self.table).amax(3)
+        return functional.pad(LOGIT_SCALE * cosines, (0, 1))
+
+
+class LinearHead(nn.Module):
+    def __init__(self, width: int, classes: int, *, hidden: bool) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(nn.Linear(width, width), nn.ReLU()) if hidden else nn.Identity()
+        self.out = nn.Linear(width, classes + 1)
+
+    def forward(self, answer: Answer, memory: Memory) -> Tensor:
+        return self.out(self.hidden(answer.hidden)).float()

@@ -1,0 +1,131 @@
+"""Model folders: `model.safetensors` and `config.json`."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from sceneseg.cache import content_key
+from sceneseg.errors import SceneSegError
+from sceneseg.files import atomic_path
+from sceneseg.network.config import Architecture, ModelConfig
+from sceneseg.network.uniseg3d import UniSeg3D
+
+FORMAT_VERSION = 1
+KIND = "uniseg3d"
+DEFAULT_FOLDER = Path(__file__).parents[1] / "weights" / "default"
+WEIGHTS, CONFIG = "model.safetensors", "config.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    config: ModelConfig
+    network: UniSeg3D
+    folder: Path | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.backbone.stem.device
+
+    @cached_property
+    def digest(self) -> str:
+        """A key for the content of the weights and settings."""
+        return content_key(self.config, *(tensor.cpu().numpy() for tensor in self.network.state_dict().values()))
+
+    @property
+    def text_encoder(self) -> str | None:
+        """The name or folder of the model that embeds sentences for the text query."""
+        name = self.config.text_encoder
+        return str(self.folder / name) if name and self.folder and (self.folder / name).is_dir() else name
+
+
+def pick_device(name: str | torch.device | None = None) -> torch.device:
+    """The named device; by default a CUDA GPU where there is one, else the CPU."""
+    if name is None or name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise SceneSegError(f"The device {name!r} is not available here. Try 'cpu'.") from error
+
+
+def model_folder(name: str | Path | None) -> Path:
+    folder = DEFAULT_FOLDER if name in (None, "default") else Path(str(name)).expanduser()
+    for file in (CONFIG, WEIGHTS):
+        if not (folder / file).is_file():
+            raise SceneSegError(f"{folder} is not a model: it has no {file}. Give 'default' or a model's folder.")
+    return folder.resolve()
+
+
+def read_settings(folder: Path, kind: str) -> dict:
+    """The content of `config.json`, checked to describe a `kind` of model that this release can read."""
+    try:
+        settings = json.loads((folder / CONFIG).read_bytes())
+        version, found = int(settings.pop("format_version")), settings.pop("kind")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
+    if version > FORMAT_VERSION:
+        raise SceneSegError(f"{folder} has model format {version}, which needs a newer sceneseg.")
+    if found != kind:
+        raise SceneSegError(f"{folder} holds a {found} model, where a {kind} model is needed.")
+    return settings
+
+
+def read_weights(folder: Path, network: torch.nn.Module) -> None:
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise SceneSegError(f"{folder / WEIGHTS} is damaged or does not fit {CONFIG}: {cause}") from error
+
+
+def write_folder(folder: Path, kind: str, settings: dict, network: torch.nn.Module, *, half: bool = False) -> None:
+    """Write both files. `half` stores matrices and kernels in float16."""
+    tensors = {
+        name: (tensor.half() if half and tensor.ndim > 1 else tensor).detach().cpu().contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+    with atomic_path(folder / CONFIG) as config, atomic_path(folder / WEIGHTS) as weights:
+        save_file(tensors, weights)
+        config.write_text(json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **settings}, indent=2) + "\n")
+
+
+def save_model(model: Model, folder: str | Path, *, half: bool = False) -> None:
+    write_folder(Path(folder), KIND, asdict(model.config), model.network, half=half)
+
+
+def read_model(name: str | Path | None = None) -> Model:
+    """A private copy on the CPU, free to be trained."""
+    folder = model_folder(name)
+    settings = read_settings(folder, KIND)
+    try:
+        architecture = Architecture(**_with_tuples(settings.pop("architecture")))
+        config = ModelConfig(architecture, **_with_tuples(settings))
+        with torch.device("meta"):
+            network = UniSeg3D(config)
+    except (KeyError, TypeError, AttributeError, IndexError, RuntimeError) as error:
+        raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
+    read_weights(folder, network.to_empty(device="cpu"))
+    return Model(config, network, folder)
+
+
+def load_model(name: str | Path | None = None, device: str | torch.device | None = None) -> Model:
+    """A model ready for inference, shared between calls until its files change."""
+    folder = model_folder(name)
+    stamps = [(folder / file).stat() for file in (CONFIG, WEIGHTS)]
+    return _load(folder, pick_device(device), tuple((s.st_ino, s.st_mtime_ns, s.st_size) for s in stamps))
+
+
+@lru_cache(maxsize=4)
+def _load(folder: Path, device: torch.device, stamp: object) -> Model:
+    model = read_model(folder)
+    model.network.to(device).eval().requires_grad_(False)
+    return model
+
+
+def _with_tuples(settings: dict) -> dict:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
