@@ -1,0 +1,93 @@
+"""The areas, extents and heights above the floor of superpoints, and of any sets of them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.surface import Surface
+
+_TURNS = 8  # horizontal directions along which extents are taken, over half a circle
+_LEAST_STOREY = 2.1  # metres between floors
+_BIN = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """Of R parts of a surface."""
+
+    areas: np.ndarray  # [R], square metres
+    facings: np.ndarray  # [R, 3], the mean normal; short for a part that faces many ways
+    low: np.ndarray  # [R, _TURNS + 1], the least coordinate along each horizontal direction, then along z
+    high: np.ndarray
+    floors: np.ndarray  # [storeys], their heights, ascending
+
+    def of(self, members: sparse.csr_array) -> "Measures":
+        """The measures of unions of these parts. `members` [R', R] has at least one entry in each row."""
+        rows, starts, areas = members.indices, members.indptr[:-1], members @ self.areas
+        facings = members @ (self.facings * self.areas[:, None]) / areas[:, None]
+        low, high = np.minimum.reduceat(self.low[rows], starts), np.maximum.reduceat(self.high[rows], starts)
+        return Measures(areas, facings, low, high, self.floors)
+
+    @property
+    def middles(self) -> np.ndarray:
+        """[R, 3], the centre of each bounding box."""
+        return (self.low + self.high)[:, [0, _TURNS // 2, _TURNS]] / 2
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """[R, 3]: length, width and height of the tightest upright box."""
+        spans = self.high - self.low
+        pairs = spans[:, :_TURNS].reshape(-1, 2, _TURNS // 2)
+        tightest = pairs[np.arange(len(pairs)), :, pairs.prod(1).argmin(1)]
+        return np.column_stack([tightest.max(1), tightest.min(1), spans[:, -1]])
+
+    @property
+    def ground(self) -> np.ndarray:
+        """[R], the height of the floor of each part's storey. What touches the next floor from below is ceiling."""
+        reach = self.middles[:, 2] + np.where(self.facings[:, 2] > 0.5, 0.3, 0)
+        return self.floors[np.maximum(np.searchsorted(self.floors, reach) - 1, 0)]
+
+
+def membership(labels: np.ndarray, count: int) -> sparse.csr_array:
+    """[count, len(labels)]: 1 where an item has the row's label. Items labelled -1 are in no row."""
+    items = np.flatnonzero(labels >= 0)
+    return sparse.csr_array((np.ones(len(items), np.float32), (labels[items], items)), (count, len(labels)))
+
+
+@lru_cache(maxsize=1)
+def measure(surface: Surface) -> Measures:
+    """The measures of the superpoints."""
+    cell = max(4 * surface.spacing, 0.08)
+    _, cells, counts = np.unique(cell_keys(surface.xyz, cell), return_inverse=True, return_counts=True)
+    shares = cell**2 / counts[cells]
+    areas = np.bincount(surface.superpoints, shares)
+    facings = np.stack([np.bincount(surface.superpoints, shares * axis) for axis in surface.normals.T], 1)
+    order, bounds = sort_into_runs(surface.superpoints)
+    x, y, z = np.ascontiguousarray(surface.xyz[order].T)
+    low, high = np.empty((2, len(areas), _TURNS + 1), np.float32)
+    for turn in range(_TURNS + 1):
+        angle = np.float32(np.pi * turn / _TURNS)
+        along = z if turn == _TURNS else x * np.cos(angle) + y * np.sin(angle)
+        low[:, turn], high[:, turn] = np.minimum.reduceat(along, bounds[:-1]), np.maximum.reduceat(along, bounds[:-1])
+    return Measures(areas, facings / areas[:, None], low, high, _floors(surface, shares))
+
+
+def _floors(surface: Surface, areas: np.ndarray) -> np.ndarray:
+    """From the bottom up: each wide, upward-facing level that lies a storey above the one before."""
+    heights, upward = surface.xyz[:, 2], surface.normals[:, 2] > 0.9
+    lowest = np.quantile(heights, 0.005)
+    if not upward.any():
+        return np.array([lowest])
+    heights, areas = heights[upward], areas[upward]
+    levels, bins = np.unique(np.floor(heights / _BIN), return_inverse=True)
+    totals = np.bincount(bins, areas)
+    floors: list[float] = []
+    for wide in np.flatnonzero(totals >= 0.2 * totals.max()):
+        if not floors or (levels[wide] * _BIN > floors[-1] + _LEAST_STOREY and totals[wide] > 3):
+            floors.append(float(np.median(heights[np.abs(heights - (levels[wide] + 0.5) * _BIN) < 1.5 * _BIN])))
+    if floors[0] > lowest + 0.5:  # table tops, in a scan that hardly saw its floor
+        floors = [lowest, *(floor for floor in floors if floor > lowest + _LEAST_STOREY)]
+    return np.array(floors)

@@ -1,0 +1,180 @@
+"""Photo-like images of a surface: each point is a small disc, and the discs of the nearest layer are blended."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from PIL import Image
+
+from sceneseg.geometry.cameras import Camera
+from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.neighbours import find_neighbours
+from sceneseg.geometry.surface import Surface
+
+NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the same in a building as in a room
+BACKGROUND = (235, 235, 235)
+_BLOCK = 0.5  # metres; discs are culled a block at a time
+_FINEST = 0.01  # metres; closer points share a disc
+_OVERLAP = 1.3  # a disc's radius over the distance between neighbours
+_LIGHTS = np.array([[0.48, 0.28, 0.83], [-0.6, -0.75, 0.28]], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Splats:
+    """Discs, sorted into blocks."""
+
+    discs: np.ndarray  # float32 [n, 10]: position, normal, radius, colour from 0 to 255
+    points: np.ndarray  # int32 [n], each disc's point of the surface
+    starts: np.ndarray  # int64 [B + 1], each block's first disc
+    spheres: np.ndarray  # float32 [B, 4], the centre and radius of a sphere around each block
+
+
+@dataclass(frozen=True, eq=False)
+class Rendering:
+    colors: np.ndarray  # float32 [H, W, 4]: weighted sums of colours, and of the weights
+    points: np.ndarray  # int32 [H, W], the point of the surface that each pixel shows; -1 for none
+    depth: np.ndarray  # float32 [H, W], metres along the camera's axis; inf for none
+
+    def image(self) -> np.ndarray:
+        """uint8 [H, W, 3]. Holes take the colours around them, and fade to the background as they widen."""
+        rgba = self.colors / np.maximum(self.colors[..., 3:], 1e-20)
+        rgba[..., 3] *= 255
+        sharp = Image.fromarray((rgba + 0.5).astype(np.uint8))
+        image = Image.new("RGBA", sharp.size, BACKGROUND)
+        for factor in (16, 4):
+            blurred = sharp.reduce(factor).resize(sharp.size, Image.Resampling.BILINEAR)
+            blurred.putalpha(blurred.getchannel("A").point([min(3 * alpha, 255) for alpha in range(256)]))
+            image.alpha_composite(blurred)
+        image.alpha_composite(sharp)
+        return np.asarray(image.convert("RGB"))
+
+
+def _in_blocks(discs: np.ndarray, points: np.ndarray) -> Splats:
+    order, bounds = sort_into_runs(cell_keys(discs[:, :3], _BLOCK))
+    discs, starts = discs[order], bounds[:-1]
+    low, high = np.minimum.reduceat(discs[:, :3], starts), np.maximum.reduceat(discs[:, :3], starts)
+    reach = np.linalg.norm(high - low, axis=1) / 2 + np.maximum.reduceat(discs[:, 6], starts)
+    spheres = np.column_stack([(low + high) / 2, reach])
+    return Splats(discs, points[order].astype(np.int32), bounds, spheres)
+
+
+def _colors(surface: Surface) -> np.ndarray:
+    """True colours where there are any; else clay under two lights, darkened by the laser's intensity."""
+    if surface.rgb is not None:
+        return surface.rgb
+    lit = 0.3 + np.maximum(surface.normals @ _LIGHTS.T * 0.75 + 0.25, 0) @ np.array([0.6, 0.25], np.float32)
+    albedo = 235 if surface.shade is None else 70 + 0.7 * surface.shade
+    return np.repeat(np.minimum(lit * albedo, 255)[:, None], 3, 1)
+
+
+def make_splats(surface: Surface) -> Splats:
+    """Each disc's radius follows the density around it, so surfaces close however that varies."""
+    points = _one_for_each_cell(surface.xyz, _FINEST)
+    areas = find_neighbours(surface.xyz[points], float(np.clip(surface.spacing, _FINEST, 0.1))).areas
+    radii = _OVERLAP * np.sqrt(areas)
+    discs = np.column_stack([surface.xyz[points], surface.normals[points], radii, _colors(surface)[points]])
+    return _in_blocks(discs.astype(np.float32), points)
+
+
+def _one_for_each_cell(xyz: np.ndarray, size: float) -> np.ndarray:
+    return np.unique(cell_keys(xyz, size), return_index=True)[1]
+
+
+def thinned(splats: Splats, spacing: float) -> Splats:
+    """One wider disc for each cell: enough to tell what a thumbnail sees."""
+    kept = _one_for_each_cell(splats.discs[:, :3], spacing)
+    discs = splats.discs[kept]
+    discs[:, 6] = np.maximum(discs[:, 6], 0.9 * spacing)
+    return _in_blocks(discs, splats.points[kept])
+
+
+def render(splats: Splats, camera: Camera, *, see_through: float = 0.0, blend: bool = True) -> Rendering:
+    """Surfaces that face away are left out up to the depth `see_through`, so a camera may stand behind a wall.
+
+    Without `blend` only points and depths are drawn.
+    """
+    shape = camera.height, camera.width
+    view = Rendering(np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
+    lens = np.append(camera.intrinsics, [see_through, see_through + FAR]).astype(np.float32)
+    buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
+    scene = splats.discs, splats.points, splats.starts, splats.spheres
+    _draw(*scene, camera.pose.astype(np.float32, order="C"), lens, *buffers, 2 if blend else 1)
+    return view
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
+def _draw(
+    discs: np.ndarray,
+    points: np.ndarray,
+    starts: np.ndarray,
+    spheres: np.ndarray,
+    pose: np.ndarray,
+    lens: np.ndarray,
+    colors: np.ndarray,
+    shown: np.ndarray,
+    depth: np.ndarray,
+    strongest: np.ndarray,
+    passes: int,
+) -> None:
+    """The first pass finds the nearest depth of each pixel; the second blends the discs that lie close to it."""
+    height, width = depth.shape
+    fx, fy, cx, cy, see_through, far = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
+    for step in range(passes):
+        for block in range(len(spheres)):
+            x, y, z = _to_camera(pose, spheres[block, 0], spheres[block, 1], spheres[block, 2], 1.0)
+            reach = spheres[block, 3]
+            if z + reach < NEAR or z - reach > far:
+                continue
+            if _outside(x, z, reach, fx, cx, width) or _outside(y, z, reach, fy, cy, height):
+                continue
+            for i in range(starts[block], starts[block + 1]):
+                x, y, z = _to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], 1.0)
+                nx, ny, nz = _to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], 0.0)
+                facing, radius = nx * x + ny * y + nz * z, discs[i, 6]
+                if z < NEAR + radius or (facing > 0 and z < see_through):
+                    continue
+                sx, sy = x / z, y / z
+                u, v = fx * sx + cx, fy * sy + cy
+                # The half-widths of the disc's image, to first order.
+                du = max(fx * radius / z * max(1 + sx * sx - (nx - sx * nz) ** 2, 0.0) ** 0.5, 0.75)
+                dv = max(fy * radius / z * max(1 + sy * sy - (ny - sy * nz) ** 2, 0.0) ** 0.5, 0.75)
+                for row in range(max(int(v - dv + 1), 0), min(int(v + dv + 1), height)):
+                    ry = (row - cy) / fy
+                    for column in range(max(int(u - du + 1), 0), min(int(u + du + 1), width)):
+                        if z - 2 * radius > depth[row, column]:
+                            continue
+                        rx = (column - cx) / fx
+                        t = facing / (nx * rx + ny * ry + nz)
+                        spread = ((t * rx - x) ** 2 + (t * ry - y) ** 2 + (t - z) ** 2) / (radius * radius)
+                        on_screen = ((column - u) ** 2 + (row - v) ** 2) / 0.75**2
+                        if not spread < on_screen:  # a disc that is tiny or edge-on still covers its pixel
+                            spread, t = on_screen, z
+                        if spread >= 1:
+                            continue
+                        if step == 0:
+                            if t < depth[row, column]:
+                                depth[row, column], shown[row, column] = t, points[i]
+                        elif t < depth[row, column] + radius:
+                            weight = (1.01 - spread) ** 4
+                            for channel in range(3):
+                                colors[row, column, channel] += weight * discs[i, 7 + channel]
+                            colors[row, column, 3] += weight
+                            if weight > strongest[row, column]:
+                                strongest[row, column], shown[row, column] = weight, points[i]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _to_camera(pose: np.ndarray, x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
+    x, y, z = x - w * pose[0, 3], y - w * pose[1, 3], z - w * pose[2, 3]
+    return (
+        x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0],
+        x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1],
+        x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2],
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _outside(x: float, z: float, reach: float, focal: float, middle: float, size: int) -> bool:
+    """Whether a sphere lies wholly beyond one of the image's two edges along an axis."""
+    low, high = (-1 - middle) / focal, (size - middle) / focal
+    return low * z - x > reach * (1 + low * low) ** 0.5 or x - high * z > reach * (1 + high * high) ** 0.5

@@ -1,0 +1,143 @@
+"""What a scan looks like to an image-text model. The views are encoded once; any mask is then cheap to embed."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from sceneseg import cache
+from sceneseg.errors import SceneSegError
+from sceneseg.geometry.surface import Surface
+from sceneseg.geometry.views import PHOTO_WORTH, Photographer, Photos, Shot, View
+from sceneseg.parallel import thread_map
+from sceneseg.progress import stage, track
+from sceneseg.vision.encoder import Encoder, load_encoder
+
+if TYPE_CHECKING:
+    from sceneseg.vision.towers import Patches
+
+EFFORTS = {"fast": 0.4, "default": 1.0, "high": 3.0}  # the number of views, for each quality
+SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
+_RECIPE = 1  # part of the cache's key: raise it when views are chosen or drawn differently
+_LEAST_PATCHES = 0.05
+_POOLED_AT_ONCE = 2048
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """V encoded views of P patches each, and where the M superpoints appear in them."""
+
+    encoder: Encoder
+    patches: "Patches"
+    coverage: sparse.csr_array  # float32 [M, V * P], the share of each patch that each superpoint fills
+    worth: np.ndarray  # float32 [V], more for photos than for renderings
+
+    def embed(self, masks: np.ndarray | sparse.csr_array, views: int = 6) -> np.ndarray:
+        """float32 [R, D], unit, for masks [R, M]: the mean over the `views` that show most of each. Zero if unseen."""
+        count, size = self.patches.values.shape[0], self.encoder.image_tower.grid**2
+        shares = (sparse.csr_array(masks, dtype=np.float32) @ self.coverage).tocoo()
+        pairs, slots = np.unique(shares.row.astype(np.int64) * count + shares.col // size, return_inverse=True)
+        by_pair = sparse.csr_array((shares.data, (slots, shares.col % size)), (len(pairs), size))
+        mask, view, seen = pairs // count, pairs % count, by_pair.sum(1)
+        weights = seen * self.worth[view]
+        order = np.lexsort((-weights, mask))
+        ranks = np.arange(len(order)) - np.searchsorted(mask, mask[order])
+        kept = order[(ranks < views) & (seen[order] > _LEAST_PATCHES)]
+        kept = kept[np.argsort(view[kept], kind="stable")]
+        sums = np.zeros((masks.shape[0], len(self.mean)), np.float32)
+        for start in range(0, len(kept), _POOLED_AT_ONCE):
+            part = kept[start : start + _POOLED_AT_ONCE]
+            pooled = self.encoder.image_tower.pool(self.patches, view[part], by_pair[part].toarray())
+            sums += sparse.csr_array((weights[part], (mask[part], np.arange(len(part)))), (len(sums), len(part))) @ pooled
+        return unit(sums)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """float32 [D]: what all the views have in common, such as being renderings."""
+        count, tower = len(self.worth), self.encoder.image_tower
+        return unit(tower.pool(self.patches, np.arange(count), np.ones((count, tower.grid**2), np.float32)).mean(0))
+
+    def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
+        """float32 [R, T]: logits of how much better each text fits each mask than it fits the scene. Zero if unseen."""
+        embedded = self.embed(masks)
+        centred = embedded - self.mean * embedded.any(1, keepdims=True)
+        return SHARPNESS * centred @ unit(self.encoder.embed_texts(texts)).T
+
+
+class Appearance:
+    """Nothing is loaded, rendered or encoded until `look` is called."""
+
+    def __init__(
+        self,
+        surface: Surface,
+        *,
+        image_model: str | os.PathLike[str] | None = None,
+        frames: Photos | None = None,
+        quality: str = "default",
+        device: str | None = "cpu",
+    ) -> None:
+        if quality not in EFFORTS:
+            raise SceneSegError(f"quality: {quality!r} is not known. Give one of {', '.join(EFFORTS)}.")
+        self.surface, self.frames, self.quality = surface, frames, quality
+        self.encoder = load_encoder(image_model, device)
+        self._last: tuple[np.ndarray, Look] | None = None
+        self._lock = threading.Lock()
+
+    @cached_property
+    def photographer(self) -> Photographer:
+        return Photographer(self.surface, self.frames)
+
+    def look(self, owner: np.ndarray) -> Look:
+        """Views framed on the objects of `owner` [M] (-1 for none), which also cover what lies between them."""
+        with self._lock:
+            if self._last is None or not np.array_equal(self._last[0], owner):
+                self._last = owner.copy(), self._load(owner.astype(np.int32))
+            return self._last[1]
+
+    def _load(self, owner: np.ndarray) -> Look:
+        from sceneseg.vision.towers import Patches
+
+        surface = self.surface
+        scan = surface.xyz, surface.rgb, surface.shade, surface.normals, surface.superpoints, owner
+        options = _RECIPE, self.quality, self.encoder.checkpoint.fingerprint, self.encoder.device
+        key = cache.content_key(*scan, *options, None if self.frames is None else self.frames.key)
+        arrays = cache.load("views", key)
+        if arrays is None:
+            with stage("Choosing views"):
+                shots = self.photographer.plan(owner, EFFORTS[self.quality])
+            cache.store("views", key, arrays := self._encode(shots))
+        patches = Patches(arrays["logits"], arrays["values"], arrays["residual"])
+        shape = len(owner), len(arrays["worth"]) * self.encoder.image_tower.grid**2
+        coverage = sparse.csr_array((arrays["shares"], arrays["columns"], arrays["rows"]), shape)
+        return Look(self.encoder, patches, coverage, arrays["worth"])
+
+    def _encode(self, shots: list[Shot]) -> dict[str, np.ndarray]:
+        tower = self.encoder.image_tower
+        batch = 8 if tower.device.type == "cpu" else 256
+        encoded, covered, worth = [], [], []
+        for start in track(range(0, len(shots), batch), "Looking at the scan"):
+            views = thread_map(lambda shot: self.photographer.take(shot, tower.size), shots[start : start + batch])
+            encoded.append(tower.encode(np.stack([view.image for view in views])))
+            covered += thread_map(lambda view: patch_coverage(view, self.surface, tower.patch), views)
+            worth += [PHOTO_WORTH if view.is_photo else 1 for view in views]
+        coverage = sparse.hstack(covered, format="csr")
+        arrays = {name: np.concatenate([vars(part)[name] for part in encoded]) for name in vars(encoded[0])}
+        places = {"shares": coverage.data, "columns": coverage.indices, "rows": coverage.indptr}
+        return arrays | places | {"worth": np.array(worth, np.float32)}
+
+
+def patch_coverage(view: View, surface: Surface, patch: int) -> sparse.csc_array:
+    """float32 [M, P]: the share of each square patch, in reading order, that each superpoint fills."""
+    rows, columns = np.nonzero(view.points >= 0)
+    grid = len(view.points) // patch
+    places = surface.superpoints[view.points[rows, columns]], rows // patch * grid + columns // patch
+    return sparse.csc_array((np.full(len(rows), patch**-2, np.float32), places), (len(surface.sizes), grid**2))
