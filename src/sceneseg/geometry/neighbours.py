@@ -69,20 +69,15 @@ def _search(
                     gap = (xyz[j, 0] - xyz[i, 0]) ** 2 + (xyz[j, 1] - xyz[i, 1]) ** 2 + (xyz[j, 2] - xyz[i, 2]) ** 2
                     close[found] = int(gap * unit) << 32 | order[j]
                     found += (gap * unit < 2**24) & (j != i)
-            for a in range(found):
-                rank = 0  # counting has no branch to mispredict, and vectorises
-                for b in range(found if found < 64 else 0):
-                    rank += close[b] < close[a]
-                if found >= 64 and a < COUNT:
-                    for b in range(a + 1, found):
-                        if close[b] < close[a]:
-                            close[a], close[b] = close[b], close[a]
-                if found >= 64:
-                    rank = a
-                if rank < COUNT:
-                    indices[order[i], rank] = close[a] & 0xFFFFFFFF
-                    if rank == COUNT - 1:
-                        reach[order[i]] = ((close[a] >> 32) + 1) / unit
+            for a in range(min(found, COUNT)):
+                least = close[0]  # plain minima have no branch to mispredict, and vectorise
+                for b in range(found):
+                    least = min(least, close[b])
+                for b in range(found):
+                    close[b] = 1 << 62 if close[b] == least else close[b]
+                indices[order[i], a] = least & 0xFFFFFFFF
+                if a == COUNT - 1:
+                    reach[order[i]] = ((least >> 32) + 1) / unit
 
 
 def find_neighbours(xyz: np.ndarray, cell: float) -> Neighbours:

@@ -14,8 +14,13 @@ from sceneseg.parallel import run_ranges
 RAYS = 12  # from each side of a patch
 _REACH = 6.0  # metres that a ray travels
 _ROOMY = 2.0  # metres of free path that count as fully open
+_EYE_HEIGHT = 1.3  # metres: what is lower than this was probably seen from above
 _MAX_BRICKS = 1 << 25
-P = dict(esc=0.1, up=0.3, bias=0.1, agree=2.0, back=0.5, it=12)
+_ROUNDS = 30
+# The votes that a patch's side gets, beside 1 for a fully open path.
+_LEAVES, _CROSSES = -0.25, 0.2  # a ray that hits nothing: it leaves the scan at once, or crosses it first
+_UPWARD = 0.15  # facing up, below eye height
+_AGREEMENT = 4.0  # all the patches that touch it
 
 
 def _directions() -> np.ndarray:
@@ -44,9 +49,19 @@ def _voxelise(xyz: np.ndarray, patches: np.ndarray, voxel: float) -> tuple[np.nd
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _march(
-    x: float, y: float, z: float, dx: float, dy: float, dz: float, steps: int, bricks: np.ndarray, voxels: np.ndarray
+    x: float,
+    y: float,
+    z: float,
+    dx: float,
+    dy: float,
+    dz: float,
+    steps: int,
+    bricks: np.ndarray,
+    voxels: np.ndarray,
+    ground: np.ndarray,
 ) -> tuple[int, int]:
-    """The first patch on a ray, in voxel coordinates, and the steps to it; -1 if there is none."""
+    """The first patch on a ray, in voxel coordinates, and the steps to it; else -1 and the steps above `ground`."""
+    over = 0
     for step in range(steps):
         i, j, k = int(x + step * dx), int(y + step * dy), int(z + step * dz)
         if min(i, j, k) < 0 or i >> 2 >= bricks.shape[0] or j >> 2 >= bricks.shape[1] or k >> 2 >= bricks.shape[2]:
@@ -54,7 +69,8 @@ def _march(
         patch = voxels[bricks[i >> 2, j >> 2, k >> 2], (i & 3) << 4 | (j & 3) << 2 | k & 3]
         if patch >= 0:
             return patch, step
-    return -1, steps
+        over += k >> 2 >= ground[i >> 2, j >> 2]
+    return -1, over
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -66,18 +82,17 @@ def _cast(
     directions: np.ndarray,
     bricks: np.ndarray,
     voxels: np.ndarray,
+    ground: np.ndarray,
     voxel: float,
     hits: np.ndarray,
-    values: np.ndarray,
+    paths: np.ndarray,
+    rises: np.ndarray,
 ) -> None:
-    """For each ray, the patch that it hits and how open its path is, negative where it meets that patch's back.
-
-    A ray that hits nothing gets -1 and its upward component.
-    """
+    """For each ray: the patch that it hits, its path in metres (negative if it meets a back) and its z component."""
     for p in range(start, stop):
         x, y, z = centers[p, 0], centers[p, 1], centers[p, 2]
         nx, ny, nz = normals[p, 0], normals[p, 1], normals[p, 2]
-        sign = 1.0 if nz >= -0.5 else -1.0  # two tangents, as by Duff et al. (2017)
+        sign = 1.0 if nz >= 0 else -1.0  # two tangents, as by Duff et al. (2017)
         a = -1 / (sign + nz)
         b = nx * ny * a
         fan = directions[(int(x) + 5 * int(y) + 11 * int(z)) % len(directions)]
@@ -89,12 +104,25 @@ def _cast(
             dz = -u * sign * nx - v * ny + w * nz
             lift = side * (0.3 + abs(nx) + abs(ny) + abs(nz))  # clear of the patch's own voxels
             hit, steps = _march(
-                x + lift * nx, y + lift * ny, z + lift * nz, dx, dy, dz, int(_REACH / voxel), bricks, voxels
+                x + lift * nx, y + lift * ny, z + lift * nz, dx, dy, dz, int(_REACH / voxel), bricks, voxels, ground
             )
-            hits[p, ray], values[p, ray] = hit, dz
+            hits[p, ray], paths[p, ray], rises[p, ray] = hit, steps * voxel, dz
             if hit >= 0:
                 facing = -(dx * normals[hit, 0] + dy * normals[hit, 1] + dz * normals[hit, 2])
-                values[p, ray] = min((steps + 1) * voxel / _ROOMY, 1.0) * (1 if facing > 0 else -1)
+                paths[p, ray] = (steps + 1) * voxel * (1 if facing > 0 else -1)
+
+
+def _trace(
+    xyz: np.ndarray, patches: np.ndarray, centers: np.ndarray, normals: np.ndarray, voxel: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What `_cast` finds, each [R, 2 * RAYS]: first along the normals, then against them."""
+    corner, bricks, voxels, voxel = _voxelise(xyz, patches, voxel)
+    ground = np.where(bricks.any(2), (bricks > 0).argmax(2), bricks.shape[2])
+    hits = np.empty((len(centers), 2 * RAYS), np.int32)
+    found = hits, np.empty(hits.shape, np.float32), np.empty(hits.shape, np.float32)
+    starts = ((centers - corner) / voxel).astype(np.float32)
+    run_ranges(_cast, len(hits), starts, normals, _directions(), bricks, voxels, ground, voxel, *found, grain=256)
+    return found
 
 
 def _agreement(
@@ -109,7 +137,7 @@ def _agreement(
     alike = np.vecdot(normals[a], normals[b]) - 2 * np.vecdot(normals[a], across) * np.vecdot(normals[b], across)
     rows, columns, links = np.r_[a, b], np.r_[b, a], np.r_[links, links]
     weights = np.r_[alike, alike] ** 3 * links / np.bincount(rows, links)[rows]
-    return sparse.csr_array((weights, (rows, columns)), shape=(len(centers), len(centers)))
+    return sparse.csr_array((weights.astype(np.float32), (rows, columns)), shape=(len(centers), len(centers)))
 
 
 def orient_patches(
@@ -121,23 +149,23 @@ def orient_patches(
     spacing: float,
 ) -> np.ndarray:
     """The unit `normals` [R, 3] of the patches at `centers`, each turned towards free space. z is up."""
-    count = len(centers)
-    corner, bricks, voxels, voxel = _voxelise(xyz, patches, max(0.05, round(1.8 * spacing, 2)))
-    hits, values = np.empty((count, 2 * RAYS), np.int32), np.empty((count, 2 * RAYS), np.float32)
-    starts = ((centers - corner) / voxel).astype(np.float32)
-    run_ranges(_cast, count, starts, normals, _directions(), bricks, voxels, voxel, hits, values, grain=256)
-
+    hits, paths, rises = _trace(xyz, patches, centers, normals, max(0.05, round(1.8 * spacing, 2)))
     sides = np.repeat(np.float32([1, -1]), RAYS) / RAYS
-    escaped = hits < 0
-    prior = np.where(escaped, P["esc"] + P["up"] * values, 0) @ sides + P["bias"] * normals[:, 2]
-    values[escaped] = 0
-    openness = np.abs(values) @ sides
-    fronts = sparse.csr_array(
-        ((values * sides).ravel(), np.maximum(hits, 0).ravel(), np.arange(count + 1) * 2 * RAYS), shape=(count, count)
-    )
-    coupling = P["agree"] * _agreement(centers, normals, patches, neighbours)
+    escaped, lengths = hits < 0, np.abs(paths)
+    drops = np.where(escaped, 0, -rises * lengths)
+    # The space under a table is free, but no scanner was there.
+    weights = np.where(drops < _EYE_HEIGHT, np.clip(1 + 1.5 * rises, 0, 1), 1) * ~escaped
+    crossing = np.clip((lengths - 0.2) / _ROOMY, 0, 1)
+    prior = (escaped * (_LEAVES + (_CROSSES - _LEAVES) * crossing)) @ sides
+    prior += _UPWARD * normals[:, 2] * (drops.max(1) < _EYE_HEIGHT)
+    openness = (weights * np.minimum(lengths / _ROOMY, 1) ** 2) @ sides
+
+    # The two ends of a ray are both on free sides, or neither is.
+    ends = (np.sign(paths) * weights * sides).ravel(), np.maximum(hits, 0).ravel(), np.arange(len(hits) + 1) * 2 * RAYS
+    sight = sparse.csr_array(ends, shape=(len(hits), len(hits)))
+    touch = _agreement(centers, normals, patches, neighbours)
     belief = np.tanh(prior + openness)
-    for _ in range(P["it"]):
-        seen = (1 - P["back"]) * openness + P["back"] * (fronts @ belief)
-        belief = 0.3 * belief + 0.7 * np.tanh(P.get("g", 3) * (prior + seen) + coupling @ belief)
+    for _ in range(_ROUNDS):
+        votes = prior + openness / 2 + sight @ belief / 2 + belief @ sight / 4 + _AGREEMENT * (touch @ belief)
+        belief = 0.3 * belief + 0.7 * np.tanh(3 * votes)
     return np.where(belief[:, None] < 0, -normals, normals)

@@ -13,25 +13,17 @@ from sceneseg.geometry.normals import estimate_normals
 from sceneseg.geometry.orientation import orient_patches
 from sceneseg.geometry.regions import connected_parts, cut_by_grid, flatten, refine, region_means, touching
 
-P = dict(
-    cell=0.1,
-    pp=6.0,
-    pf=4.0,
-    pc=3.0,
-    pr=3,
-    sp=2.0,
-    sc=3.0,
-    lum=0.6,
-    flat=8.0,
-    conv=0.3,
-    pw=0.5,
-    thr=0.03,
-    ext=0.17,
-    rp=2.0,
-    rf=12.0,
-    rr=3,
-    mf=6.0,
-)
+# Weights make unlike things comparable: each is the length, in feature space, of one unit of its quantity.
+# A unit normal has weight 1.
+_OPPONENTS = 4 * np.float32([[0.7 / 3] * 3, [1, -1, 0], [0.5, 0.5, -1]])  # lightness counts less: shadows change it
+_PATCH_CELL = 0.1  # metres
+_PATCH_COMPACTNESS = 8.0  # for a metre from a patch's centre
+_COMPACTNESS = 2.0  # for a metre between two regions' centres
+_STEP = 16.0  # for a metre between two regions' planes
+_CONVEX = 0.3  # the share of its cost that a convex crease keeps: objects meet at concave ones
+_MERGE_LIMIT = 0.033
+_MAX_SPREAD = 0.19  # metres, root mean square about the centre: a square 0.47 m across
+_MIN_POINTS = 5  # smaller regions join a neighbour at any cost
 
 
 def _features(xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray | None) -> np.ndarray:
@@ -39,8 +31,7 @@ def _features(xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray | None) -> n
     features = np.zeros((len(xyz), 9), np.float32)
     features[:, :3], features[:, 3:6] = xyz, normals
     if rgb is not None:
-        opponents = np.float32([[P["lum"] / 3] * 3, [1, -1, 0], [0.5, 0.5, -1]])
-        features[:, 6:] = np.sqrt(rgb / np.float32(255)) @ (P["pc"] * opponents.T)
+        features[:, 6:] = np.sqrt(rgb / np.float32(255)) @ _OPPONENTS.T
     return features
 
 
@@ -49,8 +40,8 @@ def _scaled(features: np.ndarray, per_metre: float) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _merge_cost(a: np.ndarray, b: np.ndarray, q: np.ndarray) -> float:
-    """The cost of merging two regions, each given as nine mean features, area and variance of position."""
+def _merge_cost(a: np.ndarray, b: np.ndarray) -> float:
+    """The cost of merging two regions, each given as nine mean features, area, variance of position and points."""
     gap = turn = colour = height_a = height_b = 0.0
     for c in range(3):
         gap += (b[c] - a[c]) ** 2
@@ -59,22 +50,24 @@ def _merge_cost(a: np.ndarray, b: np.ndarray, q: np.ndarray) -> float:
         height_a += (b[c] - a[c]) * a[3 + c]
         height_b += (a[c] - b[c]) * b[3 + c]
     area = a[9] + b[9]
-    if (a[9] * a[10] + b[9] * b[10] + a[9] * b[9] / area * gap) / area > q[4] ** 2 and min(a[9], b[9]) > 0.004:
-        return np.inf
     step = (height_a * a[9] - height_b * b[9]) / area
-    shape = turn * (q[2] if height_a + height_b < 0 else 1.0) + (q[1] * step) ** 2
-    return (a[9] * b[9] / area) ** q[3] * (shape + q[5] * colour + q[0] ** 2 * gap)
+    shape = turn * (_CONVEX if height_a + height_b < 0 else 1.0) + (_STEP * step) ** 2
+    cost = np.sqrt(a[9] * b[9] / area) * (shape + colour + _COMPACTNESS**2 * gap)
+    if min(a[11], b[11]) < _MIN_POINTS:
+        return _MERGE_LIMIT * cost / (_MERGE_LIMIT + cost)
+    variance = (a[9] * a[10] + b[9] * b[10] + a[9] * b[9] / area * gap) / area
+    return cost if variance <= _MAX_SPREAD**2 else _MERGE_LIMIT
 
 
 @njit(cache=True, nogil=True)
-def _merge_round(regions: np.ndarray, pairs: np.ndarray, parents: np.ndarray, limit: float, q: np.ndarray) -> int:
-    """Merge the regions that are each other's cheapest partners, and count them. `pairs` follows the merges."""
+def _merge_round(regions: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> int:
+    """Merge the regions that are each other's cheapest partners, and count them."""
     partners, least = np.empty(len(regions), np.int64), np.empty(len(regions))
     for r in range(len(regions)):
-        partners[r], least[r] = -1, limit
+        partners[r], least[r] = -1, _MERGE_LIMIT
     for e in range(len(pairs)):
         a, b = pairs[e, 0], pairs[e, 1]
-        cost = _merge_cost(regions[a], regions[b], q)
+        cost = _merge_cost(regions[a], regions[b])
         if cost < least[a]:
             partners[a], least[a] = b, cost
         if cost < least[b]:
@@ -90,6 +83,7 @@ def _merge_round(regions: np.ndarray, pairs: np.ndarray, parents: np.ndarray, li
                     regions[a, 10] += share * (1 - share) * (regions[b, c] - regions[a, c]) ** 2
                 regions[a, c] += share * (regions[b, c] - regions[a, c])
             regions[a, 9] += regions[b, 9]
+            regions[a, 11] += regions[b, 11]
             parents[b] = a
             merged += 1
     return merged
@@ -98,26 +92,25 @@ def _merge_round(regions: np.ndarray, pairs: np.ndarray, parents: np.ndarray, li
 def _merge(patches: np.ndarray, features: np.ndarray, near: Neighbours) -> np.ndarray:
     """int32 [n]: the patches merged, cheapest first."""
     means, areas = region_means(patches, features, near.areas)
-    regions = np.column_stack([means, areas, areas / 6]).astype(np.float64)
+    regions = np.column_stack([means, areas, areas / 6, np.bincount(patches)]).astype(np.float64)
     pairs, _ = touching(patches, near.indices)
     parents = np.arange(len(regions))
-    q = np.array([P["sp"], P["flat"], P["conv"], P["pw"], P["ext"], (P["sc"] / P["pc"]) ** 2])
-    while _merge_round(regions, pairs, parents, P["thr"], q):
-        pairs = parents[pairs]
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    while _merge_round(regions, pairs, parents):
+        pairs = parents.take(pairs)
+        pairs = pairs.compress(pairs[:, 0] != pairs[:, 1], 0)
     return flatten(parents)[patches]
 
 
 def orient(xyz: np.ndarray, rgb: np.ndarray | None, near: Neighbours) -> tuple[np.ndarray, np.ndarray]:
     """Normals facing free space (float32 [n, 3]), and the small patches (int32 [n]) that were turned as one."""
     normals = estimate_normals(xyz, near.indices)
-    features = _scaled(_features(xyz, normals, rgb), P["pp"])
-    patches = cut_by_grid(cell_keys(xyz, P["cell"]), normals)
-    patches = refine(patches, features, near.areas, near.indices, rounds=P["pr"], flatness=P["pf"], signed=False)
+    features = _scaled(_features(xyz, normals, rgb), _PATCH_COMPACTNESS)
+    patches = cut_by_grid(cell_keys(xyz, _PATCH_CELL), normals)
+    patches = refine(patches, features, near.areas, near.indices, rounds=3, flatness=3.0, signed=False)
     patches = connected_parts(patches, near.indices)
     means, _ = region_means(patches, features, near.areas, signed=False)
     facing = means[:, 3:6] / np.linalg.norm(means[:, 3:6], axis=1, keepdims=True)
-    facing = orient_patches(xyz, patches, means[:, :3] / P["pp"], facing, near.indices, near.spacing)
+    facing = orient_patches(xyz, patches, means[:, :3] / _PATCH_COMPACTNESS, facing, near.indices, near.spacing)
     normals[np.einsum("ij,ij->i", normals, facing[patches]) < 0] *= -1
     return normals, patches
 
@@ -128,5 +121,5 @@ def compact_superpoints(
     """int32 [n]: superpoints that follow creases and colour edges, none much over half a metre across."""
     features = _features(xyz, normals, rgb)
     labels = _merge(patches, features, near)
-    labels = refine(labels, _scaled(features, P["rp"]), near.areas, near.indices, rounds=P["rr"], flatness=P["rf"])
+    labels = refine(labels, features, near.areas, near.indices, rounds=2, flatness=_STEP)
     return renumber(labels)
