@@ -70,7 +70,9 @@ def _check_shapes(
 def _engine(backend: Backend, x: Tensor, c_out: int, *, gradient: bool = False) -> ModuleType:
     """The module whose `forward`, or `weight_gradient`, to call."""
     if backend == "numba":
-        return reference
+        from sceneseg.sparse import cpu
+
+        return cpu
     if triton_is_right(x.device, x.dtype, x.shape[1], c_out, gradient=gradient):
         from sceneseg.sparse import gpu
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from sceneseg.errors import SceneSegError
 from sceneseg.sparse import morton
+from sceneseg.sparse.backend import backend_for
 from sceneseg.sparse.kernel_map import KernelMap, Neighbours
 
 
@@ -62,7 +63,11 @@ def _check_order(keys: Tensor) -> None:
 
 
 def _submanifold_map(voxels: Tensor, size: int) -> KernelMap:
-    neighbours = Neighbours(morton.search_neighbours(voxels, size))
+    if backend_for(voxels.device) == "numba":
+        from sceneseg.sparse.cpu import find_neighbours
+    else:
+        find_neighbours = morton.search_neighbours
+    neighbours = Neighbours(find_neighbours(voxels, size))
     return KernelMap(neighbours, neighbours)
 
 
