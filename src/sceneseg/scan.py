@@ -31,13 +31,14 @@ class Scan:
     viewpoints: np.ndarray | None = None  # float64 [S, 3], where the scanner stood, if the file says
     up: str | None = None  # the up axis that the format prescribes, which some writers ignore
     units: str | None = None  # the unit that the file or its format declares: "m" or "ft"
+    las_header: bytes | None = None  # a LAS input without its points: format, scales and coordinate system
     notes: tuple[str, ...] = ()  # what the user should know about how the file was read
 
     def __len__(self) -> int:
         return len(self.points)
 
     def colors_at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
-        """uint8 [n, 3], the colour of a mesh at barycentric `weights` [n, 3] of its `faces` [n]; None if it has none."""
+        """uint8 [n, 3], the colour at barycentric `weights` [n, 3] of `faces` [n]; None if the mesh has none."""
         if self.faces is None or (self.colors is None and self.texture is None):
             return None
         colors = np.full((len(faces), 3), 128, np.uint8)

@@ -14,12 +14,32 @@ _COLORS = [("red", "green", "blue"), ("r", "g", "b"), ("diffusered", "diffusegre
            ("colorred", "colorgreen", "colorblue"), ("colorr", "colorg", "colorb")]  # fmt: skip
 _NORMALS = [("nx", "ny", "nz"), ("normalx", "normaly", "normalz")]
 _INTENSITY = [("intensity",), ("scalarintensity",), ("reflectance",), ("scalarreflectance",), ("i",)]
+LABEL_FIELDS = ("semantic", "instance", "score", "reviewed")  # the columns that exports add
 _SAMPLE_ROWS = 100_000
 
 
 def column_key(name: str) -> str:
     """A column's name without case, punctuation or a unit in brackets: 'Normal_X (m)' gives 'normalx'."""
     return re.sub(r"[(\[].*?[)\]]|[\W_]", "", name).lower()
+
+
+def field_name(column: str) -> str:
+    """A column's name as one word, without the prefix under which CloudCompare keeps it in a PLY."""
+    return "_".join(column.removeprefix("scalar_").split()) or "field"
+
+
+def carried_fields(scan: Scan) -> dict[str, np.ndarray]:
+    """The scan's other columns, for an export. Labels that it came with give way to the new ones.
+
+    Only those of an earlier export are dropped; a user's own column of the same name is kept as `input_<name>`.
+    """
+    fields = {}
+    for column, values in scan.fields.items():
+        if (name := field_name(column)).lower() not in LABEL_FIELDS:
+            fields[name] = values
+        elif not {"scalar_semantic", "scalar_instance"} <= scan.fields.keys():
+            fields[f"input_{name}"] = values
+    return fields
 
 
 def names_coordinates(names: Sequence[str]) -> bool:

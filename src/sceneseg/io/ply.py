@@ -13,9 +13,8 @@ import numpy as np
 from sceneseg.files import atomic_path
 from sceneseg.io.checks import FormatError, check_count, reading, truncated
 
-_NAMES = {
-    "i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint", "f4": "float", "f8": "double",
-}  # fmt: skip
+_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",
+          "f4": "float", "f8": "double"}  # fmt: skip
 _TYPES = {name: np.dtype(code) for code, name in _NAMES.items()} | {
     np.dtype(code).name: np.dtype(code) for code in [*_NAMES, "i8", "u8", "f2"]
 }
@@ -260,15 +259,16 @@ def write_ply(
     face_fields: Mapping[str, np.ndarray] | None = None,
     comments: Iterable[str] = (),
 ) -> None:
-    """Write a binary PLY, atomically: `vertex` columns [N] by name, triangles [F, 3] and their columns [F]."""
+    """Write binary PLY atomically: `vertex` columns [N] by name, triangles [F, 3] and their columns [F] or [F, k]."""
     elements = {"vertex": {name: _storable(column) for name, column in vertex.items()}}
     if faces is not None:
-        elements["face"] = {"vertex_indices": faces} | {k: _storable(v) for k, v in (face_fields or {}).items()}
+        elements["face"] = {"vertex_indices": faces.astype(np.int32, copy=False)}
+        elements["face"] |= {name: _storable(column) for name, column in (face_fields or {}).items()}
     header = ["ply", "format binary_little_endian 1.0", *(f"comment {' '.join(c.splitlines())}" for c in comments)]
     for element, columns in elements.items():
         header.append(f"element {element} {len(next(iter(columns.values())))}")
         for name, column in columns.items():
-            kind = "list uchar int" if column.ndim == 2 else _NAMES[column.dtype.str[1:]]
+            kind = ("list uchar " if column.ndim == 2 else "") + _NAMES[column.dtype.str[1:]]
             header.append(f"property {kind} {'_'.join(name.split())}")
     with atomic_path(Path(path)) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
@@ -287,13 +287,12 @@ def _storable(column: np.ndarray) -> np.ndarray:
 
 
 def _write_rows(file: BinaryIO, columns: list[np.ndarray]) -> None:
-    triangle = np.dtype([("count", "u1"), ("corners", "<i4", 3)])
-    row = np.dtype([(str(i), triangle if c.ndim == 2 else c.dtype.newbyteorder("<")) for i, c in enumerate(columns)])
-    for start in range(0, len(columns[0]), _CHUNK_ROWS):
-        chunk = np.empty(min(_CHUNK_ROWS, len(columns[0]) - start), row)
-        for i, column in enumerate(columns):
-            target = chunk[str(i)]
-            if column.ndim == 2:
-                target["count"], target = 3, target["corners"]
-            target[:] = column[start : start + _CHUNK_ROWS]
+    parts = []
+    for column in columns:
+        parts += [np.broadcast_to(np.uint8(column.shape[1]), len(column)), column] if column.ndim == 2 else [column]
+    row = np.dtype([(str(index), part.dtype.newbyteorder("<"), part.shape[1:]) for index, part in enumerate(parts)])
+    for start in range(0, len(parts[0]), _CHUNK_ROWS):
+        chunk = np.empty(min(_CHUNK_ROWS, len(parts[0]) - start), row)
+        for index, part in enumerate(parts):
+            chunk[str(index)] = part[start : start + _CHUNK_ROWS]
         file.write(chunk.data)

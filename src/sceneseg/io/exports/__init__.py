@@ -1,0 +1,69 @@
+"""One writer for each export, and the rules for what an export may replace."""
+
+import filecmp
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import get_args
+
+from sceneseg.errors import SceneSegError
+from sceneseg.io.writing import refuse_input, staging
+from sceneseg.palette import point_colors
+from sceneseg.result import Coloring, Result
+
+# Each format's extensions, the module of `sceneseg.io` that writes it, and the function there.
+FORMATS = {
+    "ply": ((".ply",), "exports.ply", "write_labelled"),
+    "las": ((".las",), "exports.las", "write"),
+    "laz": ((".laz",), "exports.las", "write"),
+    "glb": ((".glb",), "exports.glb", "write"),
+    "json": ((".json",), "exports.tables", "write_json"),
+    "csv": ((".csv",), "exports.tables", "write_csv"),
+    "plan": ((".svg", ".png"), "pictures.plan", "write"),
+    "preview": ((".png",), "pictures.preview", "write"),
+    "objects": (("",), "exports.ply", "write_objects"),
+}
+
+
+def choose_format(path: Path, name: str | None) -> str:
+    """`name` if it suits `path`; else the first format with the extension of `path`."""
+    suffix = path.suffix.lower()
+    if name is None:
+        name = next((name for name, (suffixes, *_) in FORMATS.items() if suffix in suffixes), None)
+        if name is None:
+            known = " ".join(dict.fromkeys(suffix for suffixes, *_ in FORMATS.values() for suffix in suffixes))
+            raise SceneSegError(f"{path}: cannot export {suffix}. Use {known}or a folder for one file per object.")
+    if name not in FORMATS:
+        raise SceneSegError(f"There is no export format {name!r}. Use one of {', '.join(FORMATS)}.")
+    if name != "objects" and suffix not in FORMATS[name][0]:
+        raise SceneSegError(f"{path}: the name of a {name} export must end in {' or '.join(FORMATS[name][0])}.")
+    return name
+
+
+def export(result: Result, path: Path, name: str | None, colors: Coloring, overwrite: bool) -> None:
+    """Write beside `path`, then rename. A file that is already there and differs stays, unless `overwrite`."""
+    name = choose_format(path, name)
+    _, module, function = FORMATS[name]
+    if colors not in get_args(Coloring):
+        raise SceneSegError(f"Colours must be one of {', '.join(get_args(Coloring))}, not {colors!r}.")
+    if colors != "true" and module.startswith("exports"):
+        result = replace(result, scan=replace(result.scan, colors=point_colors(result, colors), texture=None))
+    refuse_input([path], result.scan.source)
+    with staging(path if name == "objects" else path.parent) as stage:
+        draft = stage / f"draft{path.suffix}"
+        getattr(import_module(f"sceneseg.io.{module}"), function)(result, draft)
+        moves = {path / file.name: file for file in draft.iterdir()} if draft.is_dir() else {path: draft}
+        refuse_input(moves, result.scan.source)
+        for target, file in moves.items():
+            if not overwrite and target.exists() and not filecmp.cmp(file, target, shallow=False):
+                raise SceneSegError(f"{target} exists and differs. Choose another name, or pass --overwrite.")
+        if name == "objects":
+            _check_leftovers(path, moves.keys() | {stage})
+        for target, file in moves.items():
+            file.replace(target)
+
+
+def _check_leftovers(folder: Path, written: set[Path]) -> None:
+    """Objects of an earlier export would pass for objects of this one."""
+    if stale := next((file for file in sorted(folder.glob("[0-9][0-9][0-9]*_*.ply")) if file not in written), None):
+        raise SceneSegError(f"{stale} is from another export of objects. Empty {folder}, or choose another folder.")

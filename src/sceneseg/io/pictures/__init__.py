@@ -1,0 +1,1 @@
+"""Pictures of a result: the preview and the floor plan."""

@@ -1,0 +1,64 @@
+"""Writing without loss: all files or none, never over the input, and users' text kept as text."""
+
+import hashlib
+import re
+import shutil
+import unicodedata
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from sceneseg.errors import SceneSegError
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def array_digest(arrays: Iterable[np.ndarray]) -> str:
+    """Unlike a cache key, this stays the same from one release to the next."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def refuse_input(targets: Iterable[Path], source: Path | None) -> None:
+    for target in targets:
+        if source is not None and target.exists() and source.exists() and target.samefile(source):
+            raise SceneSegError(f"{target} is the scan itself, which is never replaced. Write somewhere else.")
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A hidden, empty folder inside `folder`, from which finished files are renamed into place.
+
+    It is removed afterwards, and so are the folders made for it if nothing was kept.
+    """
+    stage = folder / f".partial-{uuid.uuid4().hex[:12]}"
+    made: list[Path] = []
+    try:
+        made = [parent for parent in stage.parents if not parent.exists()]
+        stage.mkdir(parents=True)
+        yield stage
+    except OSError as error:
+        raise SceneSegError(f"Cannot write to {folder}: {error.strerror or error}. Choose another place.") from error
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+        for parent in made:
+            with suppress(OSError):
+                parent.rmdir()
+
+
+def printable(text: str) -> str:
+    """`text` on one line, without the characters that steer a terminal or that XML forbids."""
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def file_stem(text: str) -> str:
+    """`text` as part of a file name on any system."""
+    return re.sub(r"[\W_]+", "_", text).strip("_")[:48] or "object"

@@ -1,0 +1,149 @@
+"""What `segment` returns: labels that can be saved, exported and loaded again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from sceneseg.errors import SceneSegError
+from sceneseg.geometry.boxes import fit_box
+from sceneseg.geometry.frame import Frame
+from sceneseg.objects import Box, Labels, SceneObject
+from sceneseg.scan import Scan
+
+Coloring = Literal["true", "class", "object"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Labels):
+    """Labels for every row of a scan and, for a mesh, every triangle."""
+
+    face_semantic: np.ndarray | None = field(default=None, repr=False)  # int32 [F]; from the corners if not given
+    face_instance: np.ndarray | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.scan.faces is not None and (self.face_semantic is None or self.face_instance is None):
+            a, b, c = self.scan.faces.T
+            agree = (self.instance[b] == self.instance[c]) & (self.semantic[b] == self.semantic[c])
+            majority = np.where(agree, b, a)
+            object.__setattr__(self, "face_semantic", self.semantic[majority])
+            object.__setattr__(self, "face_instance", self.instance[majority])
+
+    @classmethod
+    def from_labels(
+        cls,
+        scan: Scan,
+        frame: Frame,
+        classes: Sequence[str],
+        semantic: np.ndarray,
+        instance: np.ndarray,
+        *,
+        names: Sequence[str] | Mapping[int, str] | None = None,
+        scores: Sequence[float] | Mapping[int, float] | np.ndarray | None = None,
+        boxes: Sequence[Box] | Mapping[int, Box] | None = None,
+        reviewed: np.ndarray | None = None,
+        face_semantic: np.ndarray | None = None,
+        face_instance: np.ndarray | None = None,
+    ) -> Self:
+        """A result from a class and an object id (or -1) for each row. Its objects are in the order of their ids.
+
+        `names`, `scores` and `boxes` are indexed by id. An object that they leave out is named after its commonest
+        class, scores 1 and has its box fitted.
+        """
+        semantic = _checked("semantic", semantic, len(scan), len(classes))
+        instance = _checked("instance", instance, len(scan), 2**31)
+        rows, faces = group_rows(instance), {}
+        if scan.faces is not None and face_semantic is not None and face_instance is not None:
+            face_semantic = _checked("face_semantic", face_semantic, len(scan.faces), len(classes))
+            face_instance = _checked("face_instance", face_instance, len(scan.faces), 2**31)
+            faces = group_rows(face_instance)
+        names_of, scores_of, boxes_of = _by_id(names), _by_id(scores), _by_id(boxes)
+        objects = []
+        for number in sorted(rows.keys() | faces.keys()):
+            own = extent = rows.get(number, np.empty(0, np.int32))
+            votes = semantic[own]
+            if not len(own) and scan.faces is not None and face_semantic is not None:  # it lies between vertices
+                extent, votes = scan.faces[faces[number]].ravel(), face_semantic[faces[number]]
+            name = names_of.get(number) or _commonest(votes, classes)
+            box = boxes_of.get(number) or _fit(scan.points[extent], frame)
+            objects.append(SceneObject(number, str(name), float(scores_of.get(number, 1.0)), box, own, len(scan)))
+        reviewed = None if reviewed is None else _checked("reviewed", reviewed, len(scan), 2) > 0
+        return cls(scan, frame, list(classes), semantic, instance, objects, reviewed, face_semantic, face_instance)
+
+    @classmethod
+    def from_objects(cls, scan: Scan, frame: Frame, objects: Sequence[SceneObject]) -> Self:
+        """A result of what `find` or `click` gave, numbered in that order. Where they overlap, the earlier one wins."""
+        classes = list(dict.fromkeys(item.name for item in objects))
+        semantic, instance = np.full((2, len(scan)), -1, np.int32)
+        for number, item in reversed(list(enumerate(objects))):
+            semantic[item.indices], instance[item.indices] = classes.index(item.name), number
+        scores, boxes = [item.score for item in objects], [item.box for item in objects]
+        return cls.from_labels(scan, frame, classes, semantic, instance, scores=scores, boxes=boxes)
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write labels.npz, labelled.ply, objects.json, objects.csv and preview.png: all of them or none.
+
+        An earlier result in `folder` is replaced, unless someone has edited it and `overwrite` is false.
+        """
+        from sceneseg.io.folder import save_folder
+
+        save_folder(self, Path(folder), overwrite=overwrite)
+        return Path(folder)
+
+    def export(
+        self,
+        path: str | PathLike[str],
+        *,
+        format: str | None = None,
+        colors: Coloring = "true",
+        overwrite: bool = False,
+    ) -> Path:
+        """Write one export. `format` is one of `sceneseg.io.exports.FORMATS`; by default the extension decides."""
+        from sceneseg.io.exports import export
+
+        export(self, Path(path), format, colors, overwrite)
+        return Path(path)
+
+
+def load_result(folder: str | PathLike[str]) -> Result:
+    """The result that was saved in `folder`, with its scan. Labels edited in its labelled.ply take precedence."""
+    from sceneseg.io.restore import load_folder
+
+    return Result.from_labels(**load_folder(Path(folder)))
+
+
+def group_rows(labels: np.ndarray) -> dict[int, np.ndarray]:
+    """The rising rows (int32) of each label from 0 up, in one sort."""
+    rows = np.flatnonzero(labels >= 0).astype(np.int32)
+    values = labels[rows]
+    if not len(rows):
+        return {}
+    order = np.argsort(values.astype(np.uint16) if values.max() < 2**16 else values, kind="stable")  # a radix sort
+    rows, values = rows[order], values[order]
+    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+    return dict(zip(values[np.append(0, starts)].tolist(), np.split(rows, starts), strict=True))
+
+
+def _checked(name: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:
+    values = np.asarray(values)
+    if values.shape != (count,) or values.dtype.kind not in "iub":
+        raise SceneSegError(f"`{name}` must be {count:,} whole numbers, not {values.dtype} {list(values.shape)}.")
+    if count and not -1 <= int(values.min()) <= int(values.max()) < limit:
+        raise SceneSegError(f"`{name}` must run from -1 to {limit - 1}, not from {values.min()} to {values.max()}.")
+    return values.astype(np.int32, copy=False)
+
+
+def _by_id(values: Sequence[Any] | Mapping[int, Any] | np.ndarray | None) -> Mapping[int, Any]:
+    return values if isinstance(values, Mapping) else dict(enumerate(() if values is None else values))
+
+
+def _commonest(votes: np.ndarray, classes: Sequence[str]) -> str:
+    votes = votes[votes >= 0]
+    return classes[np.bincount(votes).argmax()] if len(votes) else "object"
+
+
+def _fit(points: np.ndarray, frame: Frame) -> Box:
+    return fit_box(points[np.isfinite(points).all(1)], frame)
