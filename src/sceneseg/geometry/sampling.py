@@ -5,48 +5,48 @@ from numba import njit
 
 
 @njit(cache=True, nogil=True)
-def _fill(corners: np.ndarray, step: float, samples: np.ndarray) -> int:
-    """Count the samples of each triangle, and write those that fit in `samples`.
+def _fill(lengths: np.ndarray, step: float, owners: np.ndarray, weights: np.ndarray) -> int:
+    """Count the samples of each triangle, and write those that there is room for.
 
-    They lie in rows along the edge from corner 0 to corner 1, which is the longest, so that slivers cost little.
+    They lie in rows along the longest edge, so that slivers cost little.
     """
     count = 0
-    for f in range(len(corners)):
-        base = side = along = 0.0
-        for c in range(3):
-            u, v = corners[f, 1, c] - corners[f, 0, c], corners[f, 2, c] - corners[f, 0, c]
-            base, side, along = base + u * u, side + v * v, along + u * v
-        rows = int(np.sqrt(max(side - along * along / base, 0.0)) / step) + 1
+    for f in range(len(lengths)):
+        a = 0 if lengths[f, 0] >= max(lengths[f, 1], lengths[f, 2]) else 1 if lengths[f, 1] >= lengths[f, 2] else 2
+        b, c = (a + 1) % 3, (a + 2) % 3
+        along = (lengths[f, a] + lengths[f, c] - lengths[f, b]) / 2
+        rows = int(np.sqrt(max(lengths[f, c] - along * along / lengths[f, a], 0.0)) / step) + 1
         for row in range(rows):
             up = (row + 0.5) / rows
-            columns = int(np.sqrt(base) * (1 - up) / step) + 1
-            for column in range(columns if count + columns <= len(samples) else 0):
-                across = (column + 0.5) / columns
-                for c in range(corners.shape[2]):
-                    on_base = (1 - across) * corners[f, 0, c] + across * corners[f, 1, c]
-                    samples[count + column, c] = (1 - up) * on_base + up * corners[f, 2, c]
+            columns = int(np.sqrt(lengths[f, a]) * (1 - up) / step) + 1
+            for column in range(columns if count + columns <= len(owners) else 0):
+                across, i = (column + 0.5) / columns, count + column
+                owners[i], weights[i, a], weights[i, b], weights[i, c] = (
+                    f,
+                    (1 - up) * (1 - across),
+                    (1 - up) * across,
+                    up,
+                )
             count += columns
     return count
 
 
-def coarse_faces(xyz: np.ndarray, faces: np.ndarray, longest: float) -> np.ndarray:
-    """The faces with an edge over `longest`, each turned so that its longest edge comes first."""
-    edges = xyz[np.roll(faces, -1, 1)] - xyz[faces]
+def large_faces(xyz: np.ndarray, faces: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the faces with an edge over `longest`, and their squared edges [F, 3], from each corner on."""
+    edges = xyz.take(np.roll(faces, -1, 1), 0) - xyz.take(faces, 0)
     lengths = np.einsum("fec,fec->fe", edges, edges)
-    coarse = (lengths > longest**2) @ np.ones(3, bool)
-    return np.take_along_axis(faces[coarse], (lengths[coarse].argmax(1)[:, None] + np.arange(3)) % 3, 1)
+    large = np.flatnonzero((lengths > longest**2) @ np.ones(3, bool))
+    return large, lengths[large].astype(np.float64)
 
 
-def face_area(xyz: np.ndarray, faces: np.ndarray) -> float:
-    a, b, c = xyz[faces.T].astype(np.float64)
-    return float(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2)
+def count_samples(lengths: np.ndarray, step: float) -> int:
+    """How many points `sample_faces` would make."""
+    return _fill(lengths, step, np.empty(0, np.int64), np.empty((0, 3), np.float32))
 
 
-def sample_faces(vertices: np.ndarray, faces: np.ndarray, step: float) -> np.ndarray:
-    """float32 [S, c]: the rows of `vertices` [n, c], which start with xyz, blended over `coarse_faces`."""
-    corners = vertices[faces].astype(np.float32)
-    samples = np.empty(
-        (_fill(corners, step, np.empty((0, vertices.shape[1]), np.float32)), vertices.shape[1]), np.float32
-    )
-    _fill(corners, step, samples)
-    return samples
+def sample_faces(lengths: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points at most `step` apart on faces with the squared edges `lengths`: their faces [S] and weights [S, 3]."""
+    count = count_samples(lengths, step)
+    owners, weights = np.empty(count, np.int64), np.empty((count, 3), np.float32)
+    _fill(lengths, step, owners, weights)
+    return owners, weights
