@@ -1,0 +1,41 @@
+"""Training UniSeg3D as a job for the loop."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from sceneseg.network.inputs import Cloud
+from sceneseg.network.model import Model, save_model
+from sceneseg.training.example import Example
+from sceneseg.training.loop import Draw, Job
+from sceneseg.training.objective import Objective
+from sceneseg.training.questions import Embed, Questions, ask
+from sceneseg.training.recipe import Recipe
+
+Fetch = Callable[[Draw, torch.device], tuple[Example, Cloud]]
+
+
+def segmentation_job(
+    model: Model,
+    recipe: Recipe,
+    fetch: Fetch,
+    size: int,
+    folder: Path,
+    *,
+    identity: str,
+    embed: Embed | None = None,
+    validate: Callable[[], float] | None = None,
+    half: bool = False,
+) -> Job:
+    """`fetch` gives one of `size` examples, whose classes are the model's; `half` exports in float16."""
+
+    def batch(step: int, draws: Sequence[Draw], device: torch.device) -> Questions:
+        rounds = np.random.default_rng([recipe.schedule.seed, 2, step]).integers(recipe.sampling.follow_ups + 1)
+        return ask([(*fetch(draw, device), draw.rng) for draw in draws], model.config, recipe, embed, int(rounds))
+
+    def export() -> None:
+        save_model(model, folder, half=half)
+
+    return Job(Objective(model.network, recipe.losses), size, batch, export, identity, validate)

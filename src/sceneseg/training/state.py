@@ -1,0 +1,64 @@
+"""What a killed run needs to go on: one file, replaced atomically."""
+
+import pickle
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from sceneseg.errors import SceneSegError
+from sceneseg.files import atomic_path
+
+FORMAT_VERSION = 1
+STATE = "training-state.pt"
+
+
+@dataclass
+class RunState:
+    step: int = 0
+    seconds: float = 0.0
+    best: float | None = None  # the best validation score
+
+
+def save_state(
+    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any, state: RunState
+) -> None:
+    content = {
+        "format_version": FORMAT_VERSION,
+        "identity": identity,
+        "objective": objective.state_dict(),
+        "optimizer": optimizer.state_dict(),
+        "scaler": scaler.state_dict() if scaler else None,
+        "state": asdict(state),
+    }
+    with atomic_path(folder / STATE) as temporary:
+        torch.save(content, temporary)
+
+
+def load_state(
+    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any
+) -> RunState:
+    """Restore the run in `folder`, or start one. Another run's folder, or a finished model's, is refused."""
+    path = folder / STATE
+    if not path.exists():
+        if (folder / "model.safetensors").exists():
+            raise SceneSegError(f"{folder} already holds a model. Choose another folder, so that it is not lost.")
+        return RunState()
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
+        raise SceneSegError(f"{path} is damaged, so the run cannot go on. Choose another folder.") from error
+    if content["format_version"] > FORMAT_VERSION:
+        raise SceneSegError(f"{path} was written by a newer sceneseg.")
+    if content["identity"] != identity:
+        raise SceneSegError(
+            f"{folder} holds a run with other data or settings. Repeat those to resume it, "
+            f"or choose another folder (--from {folder} starts from its model)."
+        )
+    objective.load_state_dict(content["objective"])
+    optimizer.load_state_dict(content["optimizer"])
+    if scaler and content["scaler"]:
+        scaler.load_state_dict(content["scaler"])
+    return RunState(**content["state"])
