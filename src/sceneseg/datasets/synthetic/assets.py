@@ -1,0 +1,56 @@
+"""The pack of artists' furniture models that `build_assets` writes."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from sceneseg.datasets.synthetic import materials as m
+from sceneseg.datasets.synthetic.build_assets import FORMAT_VERSION
+from sceneseg.datasets.synthetic.dice import Dice
+from sceneseg.datasets.synthetic.shape import Shape
+from sceneseg.errors import SceneSegError
+
+DEFAULT_PACK = Path(__file__).with_name("furniture.npz")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    credit: dict[str, str]  # class, id, title, author, licence
+    vertices: np.ndarray  # float [V, 3], metres
+    faces: np.ndarray  # int [F, 3]
+    palette: np.ndarray  # float [P, 3], 0 to 1
+    paint: np.ndarray  # int [F], rows of `palette`
+
+    def shape(self, d: Dice, repaint: bool) -> Shape:
+        """The model, a little stretched, in its own colours or in new ones."""
+        finishes = [d.pick(m.fabric, m.panel)(d) for _ in range(2)]
+        paints = [d.pick(*finishes) if repaint else m.plain(tuple(color * 0.8 + 0.08)) for color in self.palette]
+        stretch = (d(0.88, 1.12), d(0.9, 1.1), d(0.94, 1.06))
+        return Shape((self.vertices * stretch, self.faces, np.array([paint.row for paint in paints])[self.paint]))
+
+
+@cache
+def load_assets(path: Path = DEFAULT_PACK) -> dict[str, list[Model]]:
+    """The pack's models, by class."""
+    try:
+        with np.load(path) as pack:
+            if pack["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"its format version is not {FORMAT_VERSION}")
+            credits = json.loads(pack["credits"].tobytes())
+            vertices = np.split(pack["millimetres"].T / 1000, np.cumsum(pack["vertex_counts"])[:-1])
+            cuts = np.cumsum(pack["face_counts"])[:-1]
+            faces, colors = np.split(pack["faces"].T.astype(np.int64), cuts), np.split(pack["colors"], cuts)
+    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+        raise SceneSegError(
+            f"{path} is not a furniture pack ({error}). Leave it out to use the built-in one."
+        ) from error
+    models = defaultdict(list)
+    for credit, points, triangles, rgb in zip(credits, vertices, faces, colors, strict=True):
+        _, first, paint = np.unique(rgb @ (1 << 16, 1 << 8, 1), return_index=True, return_inverse=True)
+        models[credit["class"]].append(Model(credit, points, triangles, rgb[first] / 255, paint))
+    return dict(models)

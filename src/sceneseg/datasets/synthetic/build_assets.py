@@ -1,0 +1,193 @@
+"""Builds the furniture pack from Sweet Home 3D's model libraries (Debian's `sweethome3d-furniture`).
+
+python -m sceneseg.datasets.synthetic.build_assets /usr/share/sweethome3d/furniture furniture.npz
+"""
+
+import io
+import json
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+from PIL import Image
+
+FORMAT_VERSION = 1
+LICENCES = {
+    "BlendSwap-CC-0": "CC0 1.0",
+    "BlendSwap-CC-BY": "CC BY 3.0",
+    "KatorLegaz": "CC BY 3.0 US",
+    "Scopia": "CC BY 3.0",
+}
+RESTRICTED = re.compile(r"marked as fan ?art|licenses/by-(nc|sa|nd)", re.IGNORECASE)
+
+# Our class, and a pattern for the catalogue's titles.
+TITLES = {
+    "armchair": "(modern |winchester )?armchair",
+    "chair": "(oak |osaka |plastic |folding )?chair( with cushion)?",
+    "stool": "stool|bar stool|bar chair",
+    "couch": "(corner |clear |burlap |winchester )?sofa( . seats)?|(futon )?couch|convertible sofa bz",
+    "ottoman": "puff|armchair ottoman",
+    "bench": "(piano )?bench",
+    "bed": "(iron |bunk |child |captain's |day |mezzanine )?bed",
+    "nightstand": "bedside table",
+    "table": "(oak |round |black |folding |technical |bar |pool |football |wooden (alder |teak )?)?table"
+    "( with tablecloth| on trestles)?",
+    "coffee table": "coffee table",
+    "desk": "(wooden )?desk( table)?|workbench|dressing table",
+    "bookshelf": "(full )?bookcase",
+    "shelf": "(vertical )?shelves",
+    "wardrobe": "wardrobe",
+    "cabinet": "cupboard|(glass door|high|drawers) cabinet|locked locker",
+    "dresser": "dresser with drawers",
+    "file cabinet": "filing cabinet",
+    "tv stand": "tv stand|television cabinet",
+    "tv": "tv|tv 16:9",
+    "monitor": "apple imac .*",
+    "laptop": "laptop|apple ibook",
+    "printer": "inkjet printer.*",
+    "telephone": "phone",
+    "speaker": "speaker",
+    "lamp": "(desk |little |pedestal vase )?lamp",
+    "ceiling light": "hanging light|pendant lamp|chandelier lamp|ceiling lamp",
+    "plant": "(little |decorative |indoor |spider |succulent )?plant|spathiphyllum|yucca|ficus|bamboo|orchids|flowers"
+    "|tulips|white lily|bonsai tree",
+    "refrigerator": "refrigerator|(large )?fridge",
+    "stove": "(large )?stove",
+    "microwave": "microwave|small oven",
+    "coffee maker": "coffee (brewer|maker|machine)",
+    "toaster": "toaster",
+    "washing machine": "(clothes )?washing machine|dryer machine",
+    "toilet": "toilets unit",
+    "bathtub": "bath|island bath",
+    "radiator": "radiator",
+    "piano": "(grand|upright) piano",
+    "guitar": "electric guitar",
+    "fan": "(table|rigged) fan",
+    "backpack": "backpack",
+    "bag": "handbag|briefcase",
+    "suitcase": "suitcase",
+    "shoe": "slippers|sneakers|woman shoes|mocassin",
+    "box": "(open )?cardboard box|crate",
+    "trash can": "dustbin|bullet trash can|recycling bin",
+    "laundry basket": "clothes basket",
+    "clothes": "hanging clothes|suit|jacket|dress",
+    "water cooler": "water cooler",
+    "fireplace": "fireplace",
+    "ladder": "(small )?step ladder",
+    "fire extinguisher": "extinguisher",
+    "object": "teddy bear|rocking horse|mixer|knife stand|headphones|basketball|blender|large pan|radio|safe|bread box"
+    "|kitchen scale|utensils pot|espresso kettle|treadmill|indoor bike|wheelchair|vase|old jar|pottery|letter tray"
+    "|teapot|mini stereo|stereo amplifier|broom|clothes horse|shopping basket|video projector|helmet|hat|playstation"
+    "|deep fryer|bowl with fruits|toilet brush|dvd player|doll house|abdominal bench|camping lamp|baby high chair",
+}
+
+
+def catalogue(archive: ZipFile) -> list[dict[str, str]]:
+    entries: dict[str, dict[str, str]] = defaultdict(dict)
+    text = archive.read("PluginFurnitureCatalog.properties").decode("latin-1")
+    for key, number, value in re.findall(r"^(\w+)#(\d+)=(.*?)\r?$", text, re.MULTILINE):
+        entries[number][key] = value.encode("latin-1").decode("unicode_escape")
+    return list(entries.values())
+
+
+def read_colors(archive: ZipFile, path: str) -> dict[str, np.ndarray]:
+    """Each material's colour, 0 to 1: its texture's mean where it has one."""
+    colors, name, files = {}, "", set(archive.namelist())
+    for line in archive.read(path).decode("latin-1").splitlines() if path in files else []:
+        key, _, value = line.strip().partition(" ")
+        image = posixpath.join(posixpath.dirname(path), value.strip())
+        if key == "newmtl":
+            name = value.strip()
+        elif key == "Kd":
+            colors.setdefault(name, np.array(value.split()[:3], float))
+        elif key == "map_Kd" and image in files:
+            colors[name] = np.asarray(Image.open(io.BytesIO(archive.read(image))).convert("RGB")).mean((0, 1)) / 255
+    return colors
+
+
+def read_model(archive: ZipFile, path: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An OBJ file's vertices, triangles and triangle colours."""
+    vertices, faces, names, name = [], [], [], ""
+    colors: dict[str, np.ndarray] = {}
+    for line in archive.read(path).decode("latin-1").replace("\\\n", " ").splitlines():
+        if line.startswith("v "):
+            vertices.append(line.split()[1:4])
+        elif line.startswith("f "):
+            corners = [int(word.partition("/")[0]) for word in line.split()[1:]]
+            corners = [index - 1 if index > 0 else len(vertices) + index for index in corners]
+            faces += [(corners[0], corners[i], corners[i + 1]) for i in range(1, len(corners) - 1)]
+            names += [name] * (len(corners) - 2)
+        elif line.startswith("usemtl"):
+            name = line[6:].strip()
+        elif line.startswith("mtllib"):
+            colors |= read_colors(archive, posixpath.join(posixpath.dirname(path), line[6:].strip()))
+    used, paint = np.unique(names, return_inverse=True)
+    palette = np.array([colors.get(name, np.full(3, 0.7)) for name in used])
+    return np.array(vertices, float), np.array(faces), palette[paint]
+
+
+def stand_upright(vertices: np.ndarray, entry: dict[str, str]) -> np.ndarray:
+    """Metres, z up, facing +y, standing on the origin. The catalogue's models are y up and face +z."""
+    rotation = np.array(entry.get("modelRotation", "1 0 0 0 1 0 0 0 1").split(), float).reshape(3, 3)
+    vertices = (vertices @ rotation.T)[:, [0, 2, 1]] * (-1, 1, 1)
+    size = np.array([float(entry[key]) for key in ("width", "depth", "height")]) / 100
+    return ((vertices - vertices.min(0)) / np.ptp(vertices, axis=0) - (0.5, 0.5, 0)) * size
+
+
+def decimate(vertices: np.ndarray, faces: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merge vertices on ever coarser grids until `budget` triangles remain. Also returns the kept triangles' rows."""
+    cell = 0.008
+    while True:
+        _, cluster = np.unique(np.floor(vertices / cell + 0.5).astype(int) @ (1 << 40, 1 << 20, 1), return_inverse=True)
+        merged = np.sort(cluster[faces], axis=1)
+        rows = np.flatnonzero((merged[:, 0] < merged[:, 1]) & (merged[:, 1] < merged[:, 2]))
+        rows = rows[np.unique(merged[rows] @ (1 << 40, 1 << 20, 1), return_index=True)[1]]
+        if len(rows) <= budget:
+            break
+        cell *= 1.2
+    means = np.stack([np.bincount(cluster, axis) for axis in vertices.T], 1) / np.bincount(cluster)[:, None]
+    used, renumbered = np.unique(merged[rows], return_inverse=True)
+    return means[used], renumbered.reshape(-1, 3), rows
+
+
+def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np.ndarray, np.ndarray]]:
+    """Each indoor model's credit, vertices, triangles and triangle colours."""
+    for library, licence in LICENCES.items():
+        with ZipFile(folder / f"{library}.sh3f") as archive:
+            for entry in catalogue(archive):
+                names = [name for name, pattern in TITLES.items() if re.fullmatch(pattern, entry["name"].lower())]
+                if not names or entry["category"] == "Exterior":
+                    continue
+                path = entry["model"].lstrip("/")
+                home = posixpath.dirname(path) + "/"
+                terms = [name for name in archive.namelist() if name.startswith(home) and "licen" in name.lower()]
+                if any(RESTRICTED.search(archive.read(name).decode("latin-1")) for name in terms):
+                    continue
+                vertices, faces, colors = read_model(archive, path)
+                vertices = stand_upright(vertices, entry)
+                vertices, faces, rows = decimate(vertices, faces, 3000 if np.ptp(vertices) > 0.8 else 1200)
+                credit = {"id": entry["id"], "title": entry["name"], "author": entry["creator"], "licence": licence}
+                yield {"class": names[0], **credit}, vertices, faces, colors[rows]
+
+
+def build_pack(folder: Path, target: Path) -> None:
+    credits, vertices, faces, colors = zip(*usable_models(folder), strict=True)
+    np.savez_compressed(
+        target,
+        format_version=FORMAT_VERSION,
+        credits=np.frombuffer(json.dumps(credits).encode(), np.uint8),
+        vertex_counts=[len(part) for part in vertices],
+        face_counts=[len(part) for part in faces],
+        millimetres=np.round(np.concatenate(vertices).T * 1000).astype(np.int16, order="C"),
+        faces=np.concatenate(faces).T.astype(np.uint16, order="C"),
+        colors=np.round(np.concatenate(colors).clip(0, 1) * 255).astype(np.uint8),
+    )
+
+
+if __name__ == "__main__":
+    build_pack(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,404 @@
+"""Furniture with what belongs on and around it."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from sceneseg.datasets.synthetic import casework, props, textiles
+from sceneseg.datasets.synthetic import materials as m
+from sceneseg.datasets.synthetic.dice import Dice
+from sceneseg.datasets.synthetic.shape import Shape, turn
+from sceneseg.datasets.synthetic.stock import Stock, Thing
+
+Odds = Mapping[str, float]
+ON_DESKS = {
+    "book": 4,
+    "object": 4,
+    "cup": 2,
+    "bottle": 2,
+    "box": 1.5,
+    "telephone": 1.5,
+    "lamp": 1.2,
+    "laptop": 1.5,
+    "printer": 0.6,
+    "plant": 0.5,
+    "speaker": 0.6,
+    "bag": 0.5,
+    "backpack": 0.4,
+    "tissue box": 0.5,
+}
+ON_TABLES = {
+    "book": 3,
+    "object": 3,
+    "cup": 1.5,
+    "bottle": 1.5,
+    "bowl": 1,
+    "plant": 1,
+    "box": 1,
+    "laptop": 0.8,
+    "bag": 0.6,
+    "tissue box": 0.5,
+    "telephone": 0.4,
+}
+ON_CABINETS = {
+    "object": 4,
+    "box": 3,
+    "book": 2,
+    "plant": 1,
+    "lamp": 0.8,
+    "bottle": 1,
+    "printer": 0.8,
+    "storage bin": 1,
+    "bag": 0.7,
+    "clothes": 0.5,
+    "speaker": 0.5,
+    "microwave": 0.4,
+    "tv": 0.5,
+    "fan": 0.2,
+    "coffee maker": 0.3,
+}
+ON_BEDSIDES = {
+    "lamp": 5,
+    "object": 2,
+    "book": 1.5,
+    "telephone": 1,
+    "bottle": 1,
+    "tissue box": 1,
+    "cup": 0.7,
+    "plant": 0.4,
+}
+ON_SOFT = {
+    "clothes": 3,
+    "blanket": 2,
+    "backpack": 1.2,
+    "bag": 1,
+    "towel": 1,
+    "pillow": 1,
+    "laptop": 0.4,
+    "book": 0.5,
+    "object": 0.6,
+}
+ON_SHELVES = {
+    "box": 3,
+    "object": 4,
+    "book": 2,
+    "storage bin": 1.5,
+    "bottle": 1.5,
+    "bag": 0.7,
+    "towel": 0.6,
+    "bowl": 0.5,
+}
+ON_BOXES = {"box": 3, "storage bin": 1, "bag": 1, "object": 1}
+CLUTTER: dict[str, Odds] = {
+    **dict.fromkeys(("table", "coffee table", "cart"), ON_TABLES),
+    **dict.fromkeys(
+        ("cabinet", "dresser", "file cabinet", "wardrobe", "refrigerator", "washing machine", "fireplace", "piano"),
+        ON_CABINETS,
+    ),
+    **dict.fromkeys(("nightstand", "end table"), ON_BEDSIDES),
+    **dict.fromkeys(("box", "storage bin"), ON_BOXES),
+    **dict.fromkeys(("bench", "ottoman"), ON_SOFT),
+}
+
+
+def _covers(thing: Thing) -> np.ndarray:
+    """The bounds [2, 3] of a child in its parent's frame."""
+    return thing.shape.moved(*thing.position, thing.yaw).bounds
+
+
+def rest(
+    d: Dice,
+    host: Thing,
+    item: Thing,
+    at: tuple[float, float] | None = None,
+    yaw: float | None = None,
+    below: float = np.inf,
+) -> bool:
+    """Lay `item` on a level, free part of `host` under the height `below`: `at` a place, or anywhere."""
+    low, high = host.shape.bounds
+    taken = [_covers(child) for child in host.children if not child.loose]
+    (left, rear, _), (right, front, tall) = item.shape.bounds
+    feet = np.array([(left, rear, 0), (left, front, 0), (right, rear, 0), (right, front, 0), (0, 0, 0)]) * 0.75
+    yielding = host.name in ("bed", "couch", "armchair", "chair")
+    for _ in range(1 if at else 8):
+        angle = yaw if yaw is not None else d.pick(d.around(0.15), d.around(0.15), d.angle())
+        x, y = at or (d(low[0], high[0]) * 0.9, low[1] + (high[1] - low[1]) * d(0.3, 0.95) ** 1.5)
+        places = feet @ turn(angle).T + (x, y, 0)
+        levels = host.shape.heights(places[:, :2], below)
+        if levels.min() < 0.12 or np.ptp(levels) > (0.12 if yielding else 0.025):
+            continue
+        z = float(np.median(levels))
+        start, stop = places.min(0) + np.array([0, 0, z + 0.02]), places.max(0) + np.array([0, 0, z + tall])
+        if z + tall < 2.35 and not any((start < other[1]).all() and (stop > other[0]).all() for other in taken):
+            host.attach(item, x, y, z, angle).resting = True
+            return True
+    return False
+
+
+def strew(stock: Stock, host: Thing, odds: Odds, count: float, below: float = np.inf) -> Thing:
+    """Try about `count` things on `host`, more or fewer as the room is messy or tidy."""
+    for _ in range(stock.dice.arrays.poisson(count * stock.mess)):
+        name = stock.dice.weighted(odds)
+        rest(stock.dice, host, stock.make(name, (1.2 if name == "tv" else 0.6, 0.6, 0.8)), below=below)
+    return host
+
+
+def scatter_papers(d: Dice, host: Thing, count: int) -> None:
+    """Flat litter, too slight to be an object: it counts as part of `host`."""
+    litter = Thing(host.name, host.shape)
+    for _ in range(count):
+        size = d.pick((0.21, 0.29, d(0.002, 0.015)), (d(0.04, 0.12), d(0.04, 0.15), d(0.015, 0.05)))
+        rest(
+            d,
+            litter,
+            Thing("", Shape().box(size[0], size[1], (0, size[2]), d.pick(m.white, m.printed, m.plastic)(d))),
+            below=1.15,
+        )
+    host.shape = Shape().add(host.shape, *(piece.shape.moved(*piece.position, piece.yaw) for piece in litter.children))
+
+
+def dressed(stock: Stock, name: str) -> Thing:
+    """A piece of any class, with its usual company."""
+    if name in GROUPS:
+        return GROUPS[name](stock)
+    thing = stock.make(name)
+    width, depth, _ = thing.shape.size
+    return strew(stock, thing, CLUTTER[name], 0.5 + 2.5 * width * depth) if name in CLUTTER else thing
+
+
+def seat_at(stock: Stock, host: Thing, seat: Thing, x: float, y: float, yaw: float, disorder: float) -> None:
+    """A copy of `seat` facing along `yaw` at the edge (x, y) of `host`: pushed under it, or pulled out and turned."""
+    d, copy = stock.dice, Thing(seat.name, seat.shape)
+    pulled = d.chance(disorder)
+    away = d(0.15, 0.55) if pulled else d(-0.1, 0.16)
+    twist = d.around(0.9 if seat.name == "office chair" else 0.45) if pulled else d.around(0.09)
+    if d.chance(0.04 * stock.mess):
+        rest(d, copy, stock.make(d.pick("backpack", "clothes", "bag", "pillow")), (0, 0.06), below=0.62)
+    host.attach(
+        copy,
+        x + away * np.sin(yaw) + d.around(0.025),
+        y - away * np.cos(yaw) + d.around(0.025),
+        0,
+        yaw + twist,
+        loose=True,
+    )
+
+
+def table_set(
+    stock: Stock, seat: Thing, shape: Shape | None = None, sides: tuple[int, ...] = (-1, 1), clutter: float = 1.2
+) -> Thing:
+    """A table with seats along `sides`, and at its ends if it has both."""
+    d = stock.dice
+    table = Thing("table", shape) if shape else stock.make("table", (2.6, 1.5, 0.85))
+    (width, depth, _), disorder, full = table.shape.size, d(0.05, 0.6), d.pick(1, 1, 1, d(0.7, 1))
+    pitch = seat.shape.size[0] + d(0.02, 0.25)
+    count = max(1, int((width - 0.08) / pitch))
+    places = [
+        ((i - (count - 1) / 2) * width * 0.94 / count, side * depth / 2, np.pi * (side > 0))
+        for side in sides
+        for i in range(count)
+    ]
+    if len(sides) == 2 and depth > 0.72:
+        places += [(side * width / 2, 0, side * np.pi / 2) for side in (-1, 1) if d.chance(0.65)]
+    if abs(width - depth) < 0.01:
+        angles = np.linspace(0, 2 * np.pi, int(np.pi * width / pitch * d(0.65, 0.95)) + 1)[1:] + d.angle()
+        places = [(np.sin(angle) * width / 2, -np.cos(angle) * width / 2, angle) for angle in angles]
+    for x, y, yaw in places:
+        if d.chance(full):
+            seat_at(stock, table, seat, x, y, yaw, disorder)
+    scatter_papers(d, table, d.pick(0, 0, 3))
+    return strew(stock, table, ON_TABLES, clutter)
+
+
+def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45) -> Thing:
+    d, desk = stock.dice, stock.make("desk", (2.3, 1.7, 1.6))
+    (left, rear, _), (right, front, _) = desk.shape.bounds
+    x, ys = d.around(0.1), np.arange(rear + 0.3, front + 0.1, 0.04)
+    edge = float(ys[np.argmin(desk.shape.heights(np.stack([np.full_like(ys, x), ys], 1)) > 0.5)])
+    if d.chance(computer):
+        count, screen = d.pick(1, 1, 2, 2, 3), stock.make("monitor")
+        for offset in (np.arange(count) - (count - 1) / 2) * (screen.shape.size[0] + 0.02):
+            copy = Thing("monitor", screen.shape) if d.chance(0.6) else stock.make("monitor")
+            rest(
+                d,
+                desk,
+                copy,
+                (x + offset, rear + d(0.18, 0.26) + abs(offset) * 0.15),
+                offset * 0.6 + d.around(0.1),
+                1.0,
+            )
+        rest(d, desk, stock.make("keyboard"), (x + d.around(0.08), edge - d(0.14, 0.25)), d.around(0.1), 1.0)
+        if d.chance(0.35):
+            desk.attach(
+                stock.make("computer tower"), d.pick(left + 0.2, right - 0.2, right + 0.12), rear + 0.35, loose=True
+            )
+        elif d.chance(0.25):
+            rest(d, desk, stock.make("computer tower"), yaw=0, below=1.0)
+    strew(stock, desk, ON_DESKS, 5, 1.0)
+    scatter_papers(d, desk, int(d(0, 7) * stock.mess))
+    if d.chance(0.9):
+        seat_at(stock, desk, seat or stock.make(d.pick("chair", "office chair")), x, edge, np.pi, 0.6)
+    return desk
+
+
+def _flank(stock: Stock, host: Thing, name: str, odds: float) -> None:
+    """Matching pieces to the left and right of `host`, in line with its back."""
+    d, shape, (low, high) = stock.dice, stock.make(name, (0.8, 0.7, 0.9)).shape, host.shape.bounds
+    for side, edge in ((-1, low[0]), (1, high[0])):
+        if d.chance(odds):
+            piece = strew(stock, Thing(name, shape), ON_BEDSIDES, 2.5)
+            host.attach(
+                piece,
+                edge + side * (shape.size[0] / 2 + d(0, 0.12)),
+                low[1] + shape.size[1] / 2 + d(0.01, 0.1),
+                loose=True,
+            )
+
+
+def bed_set(stock: Stock) -> Thing:
+    d, model = stock.dice, stock.model("bed", (2.2, 2.4, 2.0))
+    bed = Thing("bed", model or textiles.bed(d))
+    (_, head, _), (width, _, _) = bed.shape.bounds[0], bed.shape.size
+    if not model:
+        top, across = float(bed.shape.heights(np.array([(0, head + 0.35)]))[0]), 1 + (width > 1.45)
+        for row in range(d.pick(1, 1, 2, 2)):
+            lean, cover, wide = (
+                d.pick(d(0, 0.35), d(0.5, 1.2)),
+                d.pick(m.white(d), m.fabric(d)),
+                min(0.75, width / across - 0.12) - 0.12 * row,
+            )
+            for x in (np.arange(across) - (across - 1) / 2) * (width - 0.2) / 2:
+                pillow = Thing(
+                    "pillow", textiles.pillow(d, wide, d(0.38, 0.5), cover).tilted(-lean).grounded(), resting=True
+                )
+                bed.attach(
+                    pillow,
+                    x + d.around(0.04),
+                    head + 0.33 - 0.13 * lean + 0.2 * row,
+                    top - 0.03 + 0.07 * row * (lean < 0.4),
+                    d.around(0.12),
+                )
+    _flank(stock, bed, "nightstand", 0.6)
+    return strew(stock, bed, ON_SOFT, 1.2, 1.3)
+
+
+def _cushion(stock: Stock, seat: Thing, x: float) -> None:
+    """Lean a cushion on the back of `seat`."""
+    d, (low, high) = stock.dice, seat.shape.bounds
+    ys = np.arange(min(high[1], low[1] + 0.8) - 0.12, low[1], -0.03)
+    levels = seat.shape.heights(np.stack([np.full_like(ys, x), ys], 1))
+    if len(ys) and 0.25 < levels[0] < 0.6:
+        cushion = Thing("pillow", textiles.pillow(d, d(0.36, 0.52)).tilted(-d(0.7, 1.3)).grounded(), resting=True)
+        seat.attach(
+            cushion, x, ys[np.argmax(levels > levels[0] + 0.16)] + 0.13, levels[0] - 0.02, d.around(0.2) + x * 0.4
+        )
+
+
+def sofa_set(stock: Stock) -> Thing:
+    d, couch = stock.dice, stock.make("couch", (3.2, 2.6, 1.2))
+    (left, rear, _), (right, front, _) = couch.shape.bounds
+    for x in (left + 0.42, right - 0.42, 0.0)[: d.pick(0, 0, 1, 2, 2, 3)]:
+        _cushion(stock, couch, x + d.around(0.04))
+    _flank(stock, couch, "end table", 0.3)
+    if d.chance(0.7):
+        table = dressed(stock, d.pick("coffee table", "coffee table", "coffee table", "ottoman"))
+        x, y = d.around(0.15), min(front, rear + 1.0) + d(0.25, 0.5) + table.shape.size[1] / 2
+        if np.isfinite(couch.shape.heights((table.shape.bounds[:, :2] * (1, 0)) + np.array([x, y - 0.2]))).any():
+            y = front + 0.2 + table.shape.size[1] / 2
+        couch.attach(table, x, y, 0, d.around(0.06), loose=True)
+        chair = stock.make("armchair").shape
+        for side in (-1, 1):
+            if d.chance(0.35):
+                couch.attach(
+                    Thing("armchair", chair),
+                    side * (right + d(0.1, 0.5)),
+                    max(y, front + 0.5) + d(0, 0.4),
+                    0,
+                    side * d(1.4, 2.2),
+                    loose=True,
+                )
+    return strew(stock, couch, ON_SOFT, 0.7, 0.62)
+
+
+def armchair(stock: Stock) -> Thing:
+    chair = stock.make("armchair")
+    if stock.dice.chance(0.25):
+        _cushion(stock, chair, 0)
+    return chair
+
+
+def tv_set(stock: Stock) -> Thing:
+    d, stand = stock.dice, stock.make(stock.dice.pick("tv stand", "tv stand", "dresser", "cabinet"), (2.2, 0.7, 1.1))
+    if stand.shape.size[2] < 1.3:
+        stand.attach(stock.make("tv"), d.around(0.05), 0, stand.shape.size[2], d.around(0.08)).resting = True
+    return strew(stock, stand, ON_CABINETS, 1.5)
+
+
+def shelves(stock: Stock, name: str, hung: bool = False) -> Thing:
+    """Filled shelves. What they hold mostly counts as part of them."""
+    d, (shape, levels) = stock.dice, casework.shelving(stock.dice, hung)
+    if not hung and (model := stock.model(name, (2.5, 0.6, 2.3))) and d.chance(0.4):
+        return strew(stock, Thing(name, model), ON_SHELVES, 5, d(0.8, 2))
+    (width, depth, _), thing = shape.size, Thing(name, shape)
+    full, apart, books = d(0.5, 1), d.pick(0, 0, 0.25, 0.8), d(0.7, 1) if name == "bookshelf" else d(0, 0.2)
+    for z, above in pairwise([*levels, levels[-1] + 0.45]):
+        x = 0.03 - width / 2
+        while x < width / 2 - 0.12:
+            kind = "book" if d.chance(books) else d.weighted(ON_SHELVES)
+            row = kind == "book" and d.chance(0.85)
+            item = (
+                casework.book_row(d, min(d(0.2, 0.9), width / 2 - 0.03 - x), 0.2, 0.3)
+                if row
+                else stock.make(kind, (0.5, 0.4, 0.4)).shape
+            )
+            item = item.scaled(
+                *np.minimum(1, np.array([width / 2 - x, depth, above - z - 0.05]) / item.size)
+            ).grounded()
+            wide, deep, _ = item.size
+            if d.chance(full if z < levels[-1] else 0.3):
+                item = item.moved(x + wide / 2, (depth - deep) * d(0, 0.5), z)
+                if z == levels[-1] or d.chance(apart):
+                    thing.attach(Thing(kind, item, resting=True))
+                else:
+                    shape.add(item)
+            x += wide + d(0, 0.08)
+    return thing
+
+
+def clothes_rail(stock: Stock) -> Thing:
+    d, shape, width = stock.dice, Shape(), stock.dice(0.5, 1.4)
+    for x in np.arange(-width / 2, width / 2, 0.1):
+        garment = textiles.hanging_clothes(d).scaled(1, 0.6, 1)
+        shape.add(garment.moved(x, 0, 1.65 - garment.size[2], np.pi / 2 + d.around(0.12)))
+    return Thing("clothes", shape)
+
+
+def row_of(stock: Stock, name: str, count: int) -> Thing:
+    """Like pieces side by side."""
+    d, first = stock.dice, stock.make(name)
+    pitch, untidy = first.shape.size[0] + d(0, 0.08), 0.06 * ("chair" in name)
+    for index in range(1, count):
+        first.attach(Thing(name, first.shape), index * pitch, abs(d.around(untidy)), 0, d.around(untidy), loose=True)
+    for piece in (*first.children, first) if name in CLUTTER else ():
+        strew(stock, piece, CLUTTER[name], 0.8)
+    return first
+
+
+GROUPS = {
+    "armchair": armchair,
+    "bed": bed_set,
+    "bookshelf": lambda stock: shelves(stock, "bookshelf"),
+    "shelf": lambda stock: shelves(stock, "shelf"),
+    "couch": sofa_set,
+    "desk": workplace,
+    "tv stand": tv_set,
+    "clothes rail": clothes_rail,
+    "floor lamp": lambda stock: Thing("lamp", props.lamp(stock.dice, standing=True)),
+    "chairs": lambda stock: row_of(
+        stock, stock.dice.pick("chair", "chair", "chair", "armchair"), stock.dice.count(2, 5)
+    ),
+    "file cabinets": lambda stock: row_of(stock, "file cabinet", stock.dice.count(1, 3)),
+    "trash cans": lambda stock: row_of(stock, "trash can", stock.dice.count(1, 3)),
+    "washing machines": lambda stock: row_of(stock, "washing machine", stock.dice.count(2, 4)),
+}

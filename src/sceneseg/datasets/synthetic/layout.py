@@ -1,0 +1,507 @@
+"""The kinds of room, and how each is furnished."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sceneseg.datasets.synthetic import casework, fitted, groups, props, shell, textiles
+from sceneseg.datasets.synthetic import materials as m
+from sceneseg.datasets.synthetic.assets import Model
+from sceneseg.datasets.synthetic.dice import Dice
+from sceneseg.datasets.synthetic.groups import Odds, dressed
+from sceneseg.datasets.synthetic.plan import Plan, outline
+from sceneseg.datasets.synthetic.shape import Shape
+from sceneseg.datasets.synthetic.stock import Stock, Thing
+
+
+def _back_to_wall(plan: Plan, make: Callable[[], Thing], front: float = 0.5, corner: float = 0.3) -> bool:
+    """A piece that the room needs: several are tried."""
+    return any(plan.against_wall(make(), front=front, corner=corner, gap=plan.dice(0.01, 0.08)) for _ in range(3))
+
+
+def _bedroom(plan: Plan, stock: Stock) -> None:
+    d, bed = plan.dice, dressed(stock, "bed")
+    for _ in range(1 + (plan.area > 17 and d.chance(0.45))):
+        if bed.shape.size[0] < 1.4 and d.chance(0.6):  # lengthwise along the wall
+            bed = _turned(bed, d.pick(-1, 1) * np.pi / 2)
+        if not plan.against_wall(bed, front=0.4, gap=0.02):
+            _back_to_wall(plan, lambda: dressed(stock, "bed"), 0.3)
+        bed = dressed(stock, "bed")
+        if d.chance(0.7):
+            _back_to_wall(plan, lambda: dressed(stock, "desk"))
+
+
+def _turned(thing: Thing, yaw: float) -> Thing:
+    turned = Thing(thing.name, thing.shape.moved(yaw=yaw), children=thing.children)
+    for child in thing.children:
+        x, y, z = child.position
+        child.position, child.yaw = (
+            (x * np.cos(yaw) - y * np.sin(yaw), x * np.sin(yaw) + y * np.cos(yaw), z),
+            child.yaw + yaw,
+        )
+    return turned
+
+
+def _living_room(plan: Plan, stock: Stock) -> None:
+    d = plan.dice
+    for _ in range(1 + int(plan.area * d(0, 0.06))):
+        if d.chance(0.7) or not plan.in_the_open(dressed(stock, "couch"), 0.4):
+            _back_to_wall(plan, lambda: dressed(stock, "couch"), 0.3)
+    if d.chance(0.6):
+        _back_to_wall(plan, lambda: dressed(stock, "tv stand"))
+    if d.chance(0.35):
+        _dining(plan, stock)
+
+
+def _dining(plan: Plan, stock: Stock) -> None:
+    seat = stock.make("chair")
+    if not any(plan.in_the_open(groups.table_set(stock, seat), 0.55) for _ in range(2)):
+        plan.against_wall(groups.table_set(stock, seat), front=0.5)
+
+
+def _counters(plan: Plan, stock: Stock, name: str = "kitchen cabinet") -> fitted.Units:
+    d, cooking = plan.dice, name == "kitchen cabinet"
+    units, length = (
+        fitted.Units.roll(d, name),
+        min(max(wall.length for wall in plan.walls) - d.pick(0, 0.9, 0.9), d(2.2, 4.6)),
+    )
+    for shrink in (1, 0.8, 0.6, 0.45):
+        run = fitted.kitchen_run(
+            stock,
+            units,
+            max(1, length * shrink),
+            cooking or d.chance(0.3),
+            cooking and d.chance(0.7),
+            d.pick(0, 0, d(0.7, 1.8)),
+        )
+        if plan.against_wall(run, front=0.7, corner=0.8):
+            break
+    return units
+
+
+def _kitchen(plan: Plan, stock: Stock) -> None:
+    d, units = plan.dice, _counters(plan, stock)
+    if d.chance(0.55):
+        cooker = not any(thing.name == "stove" for thing in plan.things)
+        _back_to_wall(plan, lambda: fitted.kitchen_run(stock, units, d(1, 2.8), False, cooker), 0.7, 0.7)
+    if not any(thing.name == "refrigerator" for thing in plan.things):
+        _back_to_wall(plan, lambda: dressed(stock, "refrigerator"))
+    if d.chance(0.15):
+        plan.against_wall(fitted.oven_tower(stock, units), front=0.6)
+    if d.chance(0.25):
+        plan.in_the_open(fitted.island(stock, units), 0.65)
+    if plan.area > 11 and d.chance(0.75):
+        _dining(plan, stock)
+
+
+def _studio(plan: Plan, stock: Stock) -> None:
+    _counters(plan, stock)
+    if plan.dice.chance(0.65):
+        _bedroom(plan, stock)
+    _living_room(plan, stock)
+
+
+def _bathroom(plan: Plan, stock: Stock) -> None:
+    d, public = plan.dice, plan.area > 9
+    if public:
+        _back_to_wall(plan, lambda: fitted.stalls(stock, d.count(1, 3)), 0.7, 1)
+    elif d.chance(0.75):
+        span = min((wall.length for wall in plan.walls if 1.35 < wall.length < 1.9), default=1.52)
+        _back_to_wall(plan, lambda: fitted.bath(stock, span), 0.4, 1)
+    elif d.chance(0.7):
+        _back_to_wall(plan, lambda: stock.make("shower"), 0.4, 1)
+    _back_to_wall(plan, lambda: fitted.toilet_set(stock), 0.35, 0.2)
+    if d.chance(0.3) or not _back_to_wall(plan, lambda: fitted.vanity(stock, public and d.chance(0.7)), 0.4):
+        for _ in range(1 + public):
+            _back_to_wall(plan, lambda: fitted.with_mirror(stock, stock.make("sink"), 0.6), 0.35)
+
+
+def _office(plan: Plan, stock: Stock) -> None:
+    d, seat = plan.dice, stock.make("office chair")
+    for _ in range(max(1, round(plan.area / d(5, 11)))):
+        desk = groups.workplace(stock, seat if d.chance(0.6) else stock.make(d.pick("office chair", "chair")), 0.85)
+        if d.chance(0.25) or not plan.against_wall(desk, front=0.6, gap=d(0.01, 0.1)):
+            plan.in_the_open(desk, 0.3)
+    if d.chance(0.2):
+        _dining(plan, stock)
+
+
+def _conference_room(plan: Plan, stock: Stock) -> None:
+    d, seat, (width, depth) = (
+        plan.dice,
+        stock.make(plan.dice.pick("chair", "office chair")),
+        np.ptp(plan.corners, axis=0),
+    )
+    for shrink in (1, 0.8, 0.6, 0.4):
+        shape = casework.table_of(
+            d, max(1.3, (max(width, depth) - d(2, 3)) * shrink), d(0.9, 1.5), 0.74, d.chance(0.25)
+        )
+        if plan.in_the_open(groups.table_set(stock, seat, shape), 0.65):
+            break
+
+
+def _classroom(plan: Plan, stock: Stock) -> None:
+    """Rows of like tables."""
+    d, seat, (low, high) = (
+        plan.dice,
+        stock.make(plan.dice.pick("chair", "chair", "office chair")),
+        (plan.corners.min(0), plan.corners.max(0)),
+    )
+    sides = d.pick((-1,), (-1,), (-1, 1))
+    shape = casework.table_of(d, d(0.7, 1.9), d(0.5, 0.65) + 0.25 * (len(sides) - 1), 0.74)
+    width, depth, _ = shape.size
+    computers, tables, aisle = d.chance(0.2), d.chance(0.85), d.pick(0.01, d(0.5, 1))
+    for y in np.arange(low[1] + 1.3, high[1] - 1, depth + d(0.85, 1.2) * len(sides) if tables else 1.1):
+        for x in np.arange(
+            low[0] + d(0.5, 0.9) + width / 2, high[0] - 0.8, width + aisle if tables else seat.shape.size[0] + 0.08
+        ):
+            piece = groups.table_set(stock, seat, shape, sides, 0.3) if tables else Thing(seat.name, seat.shape)
+            if computers and tables:
+                groups.rest(d, piece, stock.make("monitor"), (0, 0.1), np.pi)
+                groups.rest(d, piece, stock.make("keyboard"), (0, -0.15), np.pi)
+            if len(plan.things) < 65:
+                plan.try_add(piece, (x, y + d.around(0.02), 0, d.around(0.015)))
+
+
+def _lounge(plan: Plan, stock: Stock) -> None:
+    d, couch, chair = plan.dice, stock.make("couch", (2.6, 1.2, 1.2)), stock.make("armchair")
+    for _ in range(max(1, round(plan.area / d(14, 25)))):
+        table = dressed(stock, "coffee table")
+        for yaw in np.arange(4) * np.pi / 2:
+            seat = d.pick(couch, chair) if yaw % np.pi == 0 else chair
+            reach = table.shape.size[int(yaw % np.pi == 0)] / 2 + seat.shape.size[1] / 2 + d(0.3, 0.65)
+            if d.chance(0.75):
+                table.attach(
+                    Thing(seat.name, seat.shape),
+                    reach * np.sin(yaw),
+                    -reach * np.cos(yaw),
+                    0,
+                    yaw + d.around(0.1),
+                    loose=True,
+                )
+        plan.in_the_open(table, 1.0)
+    for _ in range(d.count(0, 2)):
+        plan.against_wall(Thing(couch.name, couch.shape), front=0.4, gap=0.05)
+    for _ in range(d.count(0, 3)):
+        _dining(plan, stock)
+
+
+def _library(plan: Plan, stock: Stock) -> None:
+    d = plan.dice
+    for _ in range(d.count(2, 5)):
+        _back_to_wall(plan, lambda: dressed(stock, "bookshelf"), 0.7)
+    for _ in range(d.count(0, 3)):
+        stack = dressed(stock, "bookshelf")
+        plan.in_the_open(
+            Thing(
+                "bookshelf",
+                stack.shape.moved(0, stack.shape.size[1] / 2).add(
+                    stack.shape.moved(0, -stack.shape.size[1] / 2, 0, np.pi)
+                ),
+            ),
+            0.7,
+        )
+    _dining(plan, stock)
+
+
+def _utility_room(plan: Plan, stock: Stock) -> None:
+    for name in plan.dice.pick(
+        ("copier", "copier"), ("copier",), ("washing machines",), ("shelf", "shelf", "shelf", "clothes rail")
+    ):
+        plan.against_wall(dressed(stock, name), front=0.6, gap=0.06)
+    if plan.dice.chance(0.55):
+        _counters(plan, stock, "cabinet")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What fills a room after its main pieces."""
+
+    furniture: Odds  # along the walls
+    litter: Odds  # on the floor
+    hung: Odds  # on the walls
+    curtains: float  # the share of rooms whose windows have them
+
+
+HOME = Setting(
+    {
+        "cabinet": 3,
+        "bookshelf": 2,
+        "shelf": 2,
+        "chair": 2,
+        "armchair": 1.5,
+        "end table": 1.5,
+        "floor lamp": 1.5,
+        "table": 1.5,
+        "plant": 1,
+        "desk": 1,
+        "ottoman": 0.7,
+        "dresser": 0.5,
+        "bench": 0.4,
+        "stool": 0.5,
+        "piano": 0.3,
+        "fireplace": 0.3,
+        "bicycle": 0.3,
+        "radiator": 0.5,
+        "trash cans": 0.6,
+        "stairs": 0.1,
+    },
+    {
+        "box": 2,
+        "bag": 2,
+        "backpack": 1.5,
+        "shoe": 2,
+        "trash can": 2.5,
+        "object": 2.5,
+        "storage bin": 1,
+        "fan": 0.5,
+        "guitar": 0.4,
+        "speaker": 0.4,
+        "plant": 0.5,
+        "mat": 0.3,
+        "suitcase": 0.5,
+    },
+    {"picture": 8, "mirror": 0.8, "clock": 0.7, "shelf": 1.2, "tv": 0.7, "clothes": 0.6, "object": 0.8, "cabinet": 0.3},
+    0.45,
+)
+SLEEPING = Setting(
+    {
+        "dresser": 4,
+        "wardrobe": 2,
+        "cabinet": 1.5,
+        "bookshelf": 1.5,
+        "shelf": 1.5,
+        "chair": 1.5,
+        "armchair": 1,
+        "tv stand": 1.2,
+        "floor lamp": 1,
+        "clothes rail": 0.8,
+        "table": 0.8,
+        "nightstand": 0.6,
+        "ottoman": 0.4,
+        "refrigerator": 0.3,
+        "bench": 0.3,
+    },
+    {**HOME.litter, "clothes": 2, "laundry basket": 1.5, "suitcase": 1.5, "shoe": 3, "backpack": 2.5, "pillow": 0.3},
+    {**HOME.hung, "clothes": 1.5, "towel": 0.8, "mirror": 1.5, "bag": 0.3},
+    0.55,
+)
+WORK = Setting(
+    {
+        "cabinet": 3,
+        "file cabinets": 2.5,
+        "bookshelf": 2.5,
+        "shelf": 2,
+        "chairs": 1.5,
+        "chair": 1,
+        "office chair": 1,
+        "table": 2,
+        "trash cans": 1.5,
+        "couch": 0.6,
+        "armchair": 0.5,
+        "copier": 0.2,
+        "cart": 0.4,
+        "plant": 0.5,
+        "water cooler": 0.3,
+        "radiator": 0.5,
+        "refrigerator": 0.2,
+        "ladder": 0.1,
+        "bench": 0.3,
+    },
+    {
+        "box": 4,
+        "trash can": 4,
+        "backpack": 1.5,
+        "bag": 1,
+        "object": 2,
+        "computer tower": 0.8,
+        "storage bin": 0.8,
+        "fan": 0.3,
+    },
+    {
+        "whiteboard": 4,
+        "picture": 3.5,
+        "bulletin board": 1.2,
+        "tv": 1,
+        "clock": 0.7,
+        "shelf": 1,
+        "cabinet": 1,
+        "object": 0.8,
+        "clothes": 0.3,
+        "fire extinguisher": 0.3,
+    },
+    0.07,
+)
+PUBLIC = Setting(
+    {
+        "chairs": 3,
+        "chair": 1.5,
+        "table": 2,
+        "trash cans": 2.5,
+        "cabinet": 1.5,
+        "bench": 1,
+        "armchair": 1,
+        "end table": 0.7,
+        "plant": 0.8,
+        "cart": 0.4,
+        "radiator": 0.5,
+        "water cooler": 0.3,
+        "couch": 0.5,
+        "shelf": 0.4,
+        "piano": 0.15,
+        "stairs": 0.2,
+    },
+    {"trash can": 4, "box": 1, "object": 1, "backpack": 0.5},
+    {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "tv": 2, "rail": 0.3},
+    0.12,
+)
+COOKING = Setting(
+    {
+        "trash cans": 4,
+        "cabinet": 2,
+        "shelf": 1.5,
+        "table": 1,
+        "chair": 1,
+        "cart": 0.5,
+        "water cooler": 0.6,
+        "stool": 0.6,
+        "refrigerator": 0.5,
+    },
+    {"trash can": 3, "box": 1.5, "bag": 1.5, "object": 1.5, "mat": 1},
+    {
+        "picture": 3,
+        "clock": 1,
+        "shelf": 1,
+        "paper towel dispenser": 1,
+        "soap dispenser": 0.7,
+        "towel": 1,
+        "object": 1,
+        "tv": 0.4,
+        "bulletin board": 0.4,
+        "fire extinguisher": 0.3,
+    },
+    0.25,
+)
+WASHING = Setting(
+    {"trash can": 3, "cabinet": 1, "shelf": 0.8, "laundry basket": 0.6, "radiator": 0.3, "washing machine": 0.2},
+    {"mat": 3, "trash can": 1.5, "object": 1.5, "bottle": 1, "toilet paper": 0.7, "towel": 0.5},
+    {
+        "towel": 6,
+        "rail": 1.5,
+        "picture": 1,
+        "soap dispenser": 1,
+        "paper towel dispenser": 1,
+        "cabinet": 0.5,
+        "shelf": 0.4,
+        "clothes": 0.4,
+    },
+    0.2,
+)
+
+
+@dataclass(frozen=True)
+class Kind:
+    share: float
+    width: tuple[float, float]
+    depth: tuple[float, float]
+    furnish: Callable[[Plan, Stock], None]
+    setting: Setting
+
+
+KINDS = {
+    "bedroom": Kind(17, (3, 4.8), (3.4, 6.5), _bedroom, SLEEPING),
+    "living room": Kind(13, (3.4, 5.5), (4, 7), _living_room, HOME),
+    "studio apartment": Kind(6, (4.5, 7), (6, 8.5), _studio, HOME),
+    "kitchen": Kind(12, (2.4, 5), (3.2, 7), _kitchen, COOKING),
+    "bathroom": Kind(9, (1.5, 2.4), (2.3, 3.6), _bathroom, WASHING),
+    "washroom": Kind(2, (2.8, 3.8), (3.5, 5.5), _bathroom, WASHING),
+    "office": Kind(14, (2.9, 6), (3.6, 7), _office, WORK),
+    "conference room": Kind(8, (3.3, 5.5), (4.2, 8), _conference_room, PUBLIC),
+    "classroom": Kind(4, (4.5, 7), (5, 8), _classroom, PUBLIC),
+    "lounge": Kind(7, (4, 7), (4.5, 8.5), _lounge, PUBLIC),
+    "library": Kind(3, (4, 6), (4.5, 7.5), _library, WORK),
+    "utility room": Kind(4, (2.2, 4), (3, 5.5), _utility_room, WORK),
+    "hallway": Kind(2, (1.6, 2.8), (5, 10), lambda plan, stock: None, PUBLIC),
+}
+
+
+def _hang(plan: Plan, stock: Stock, name: str) -> None:
+    d = plan.dice
+    special = {
+        "tv": lambda: (
+            props.flat_screen(d, d(0.8, 1.7)).moved(0, 0.1).box(0.3, (d.pick(0, 0.02), 0.08), (0.15, 0.35), m.black(d))
+        ),
+        "towel": lambda: textiles.hanging_towel(d),
+        "clothes": lambda: textiles.hanging_clothes(d),
+        "cabinet": lambda: casework.wall_cabinet(d),
+    }
+    thing = (
+        Thing(name, special[name]())
+        if name in special
+        else groups.shelves(stock, name, True)
+        if name == "shelf"
+        else stock.make(name, (0.6, 0.2, 0.7))
+    )
+    middle = {
+        "clock": d(1.9, 2.2),
+        "cabinet": d(1.65, 1.9),
+        "towel": d(0.9, 1.4),
+        "rail": d(0.85, 1.3),
+        "clothes": d(1.2, 1.4),
+    }.get(name, d(1.3, 1.7))
+    for index in range(1, d.pick(1, 1, 2, 3) if name in ("picture", "towel") else 1):
+        thing.attach(
+            Thing(name, thing.shape) if d.chance(0.5) or name == "towel" else stock.make(name),
+            index * (thing.shape.size[0] + d(0.04, 0.3)),
+            0.002,
+            d.pick(0, d.around(0.15)),
+            loose=True,
+        )
+    plan.against_wall(thing, z=max(0.3, middle - thing.shape.size[2] / 2), front=0.2, corner=0, gap=0.002)
+
+
+def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
+    d, perimeter = plan.dice, sum(wall.length for wall in plan.walls)
+    for _ in range(round(perimeter * d(0.18, 0.6))):
+        plan.against_wall(dressed(stock, d.weighted(setting.furniture)), front=0.35, gap=d.pick(0.02, d(0.02, 0.15)))
+    for _ in range(round(perimeter * d(0.08, 0.35))):
+        _hang(plan, stock, d.weighted(setting.hung))
+    for _ in range(round(perimeter * d(0.1, 0.4) * stock.mess)):
+        name = d.weighted(setting.litter)
+        thing = dressed(stock, name) if name in groups.CLUTTER else stock.make(name, (1.2, 0.9, 1.5))
+        if d.chance(0.3) or not plan.against_wall(_turned(thing, d.around(0.25)), gap=d(0.01, 0.15), loose=True):
+            plan.in_the_open(thing, square=False, loose=True)
+    for _ in range(d.pick(0, 0, 1, 2)):
+        light, (x, y) = (
+            stock.make("ceiling light", (1.3, 1.3, 0.6)),
+            d.arrays.uniform(plan.corners.min(0), plan.corners.max(0)),
+        )
+        plan.try_add(light, (x, y, plan.height - light.shape.size[2], 0))
+
+
+def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) -> Plan:
+    """A furnished room of the kind `name`, or of any."""
+    kind = KINDS[name or d.weighted({name: kind.share for name, kind in KINDS.items()})]
+    domestic, wet = kind.setting in (HOME, SLEEPING, WASHING), kind.setting is WASHING
+    plan = Plan(d, outline(d, d(*kind.width), d(*kind.depth)), d(2.35, 2.75) if domestic else d(2.45, 3.2))
+    stock = Stock(d, models, d.pick(d(0.3, 0.9), d(0.7, 1.4), d(1.2, 2.2)))
+    leaf = d.pick(m.wood, m.wood, m.white, m.white, m.plastic)(d)
+    trim = d.pick(leaf, leaf, m.white(d), m.plastic(d))
+    for index in range(1 if wet else d.pick(1, 1, 2, 2, 3) + 3 * (kind is KINDS["hallway"])):
+        shell.add_door(plan, leaf, trim, closet=index > 0 and domestic and d.chance(0.4))
+    shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 3), kind.setting.curtains)
+    if plan.area > 25 and d.chance(0.25):
+        column = Shape().drum(d(0.15, 0.33), (0, plan.height), m.wall_paint(d), 1, d.pick(2, 20))
+        plan.in_the_open(Thing("column", column), square=False)
+    kind.furnish(plan, stock)
+    _fill(plan, stock, kind.setting)
+    hard = wet or kind.setting is COOKING
+    shell.add_shell(
+        plan,
+        d.pick(m.tiles, m.tiles, m.stone, m.wood)(d)
+        if hard
+        else d.pick(m.carpet, m.carpet, m.carpet, m.wood, m.tiles)(d),
+        wet and d.chance(0.6),
+    )
+    return plan

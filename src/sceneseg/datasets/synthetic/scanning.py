@@ -1,0 +1,216 @@
+"""Scanning a furnished room: where the scanner looks, and the cloud that it leaves."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.ndimage import gaussian_filter, label
+from scipy.spatial.transform import Rotation
+
+from sceneseg.datasets.synthetic import sensor
+from sceneseg.datasets.synthetic.classes import STUFF
+from sceneseg.datasets.synthetic.dice import Dice
+from sceneseg.datasets.synthetic.fusion import Cloud, Frame, fuse
+from sceneseg.datasets.synthetic.plan import Plan
+from sceneseg.datasets.synthetic.shape import Shape, turn
+from sceneseg.geometry.cells import cell_keys
+
+IMAGE = (120, 160)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """A hand-held depth camera and its fusion. Lengths are in metres."""
+
+    focal: float  # pixels
+    reach: float
+    grazing: float  # the least cosine of incidence that gives a return
+    noise: float  # depth error at two metres
+    drift: float  # pose error
+    voxel: float
+    band: float  # truncation at two metres
+    carving: float
+    top: float  # the highest that the operator aims
+    thorough: float  # the share of the room's sights that the operator takes in
+
+    @classmethod
+    def structured_light(cls, d: Dice) -> "Scanner":
+        optics = (d(135, 150), d(2.8, 4), d(0.1, 0.25), d(0.003, 0.009), d(0.002, 0.009))
+        return cls(
+            *optics,
+            d(0.018, 0.022),
+            d(0.04, 0.07),
+            d(0.1, 0.7),
+            d.pick(d(0.7, 1.3), d(1.2, 1.8), d(1.2, 2.3)),
+            d(0.7, 1),
+        )
+
+    @classmethod
+    def phone(cls, d: Dice) -> "Scanner":
+        return cls(
+            d(110, 125), 5, 0.05, d(0.001, 0.004), d(0.002, 0.007), d(0.022, 0.03), d(0.06, 0.09), 1, d(1.6, 2.8), 1
+        )
+
+
+class Stage:
+    """The room's triangles, ready to be photographed."""
+
+    def __init__(self, plan: Plan) -> None:
+        shapes = [thing.shape for thing in plan.things]
+        self.dice = plan.dice
+        self.owners = np.repeat(np.arange(len(shapes)), [len(shape.arrays()[1]) for shape in shapes])
+        vertices, faces, self.materials = Shape().add(*shapes).arrays()
+        self.vertices, self.faces = vertices.astype(np.float32), faces.astype(np.int32, order="C")
+        a, b, c = (self.vertices[corner] for corner in self.faces.T)
+        self.normals = np.cross(b - a, c - a)
+        self.normals /= np.linalg.norm(self.normals, axis=1, keepdims=True) + 1e-12
+        table = self.dice.arrays.uniform(-1, 1, (sensor.NOISE_SIDE,) * 3).astype(np.float32)
+        self.table = np.pad(table, (0, 1), "wrap")
+
+    def photograph(self, pose: np.ndarray, focal: float, error: np.ndarray, reach: float, grazing: float) -> Frame:
+        inverse, seen = np.zeros(error.shape, np.float32), np.full(error.shape, -1, np.int32)
+        points = self.vertices @ pose[:, :3].astype(np.float32)
+        points -= (pose[:, 3] @ pose[:, :3]).astype(np.float32)
+        sensor.rasterise(points, self.faces, focal, inverse, seen)
+        depth, colors = np.zeros_like(inverse), np.zeros((*error.shape, 3), np.float32)
+        sensor.measure(
+            inverse, seen, pose, focal, self.normals, self.materials, self.table, error, reach, grazing, depth, colors
+        )
+        return Frame(pose, focal, depth, colors, seen)
+
+
+def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """A level camera's pose [3, 4]."""
+    x, y, z = (target - eye) / np.linalg.norm(target - eye)
+    flat = max(np.hypot(x, y), 1e-9)
+    a, b = (y / flat, -x / flat) if flat > 1e-6 else (1.0, 0.0)
+    return np.array([(a, -z * b, x, eye[0]), (b, z * a, y, eye[1]), (0, x * b - y * a, z, eye[2])])
+
+
+def _standing_places(plan: Plan) -> np.ndarray:
+    for margin in (0.25, 0.1, -0.1):
+        if len(places := plan.standing_places(700, margin)) >= 25:
+            return places
+    return plan.standing_places(700, -10)
+
+
+def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None]]:
+    """What the operator aims at, each with the yaw of the side to see it from, if it has one."""
+    d, sights = plan.dice, list[tuple[np.ndarray, float | None]]()
+    for wall in plan.walls:
+        for along, z in product(np.arange(d(0, 0.5), wall.length, 0.75), np.arange(scanner.top, 0, -0.7)):
+            sights.append((np.array(wall.pose(along, 0.1, z)[:3]), wall.yaw))
+    for thing in plan.things:
+        low, high = thing.shape.bounds
+        if thing.name not in STUFF and low[2] < scanner.top + 0.3:
+            for _ in range(d.arrays.poisson(min(4, 1.3 * np.linalg.norm(high - low)))):
+                target = d.arrays.uniform(low, high)
+                sights.append((np.minimum(target, (np.inf, np.inf, scanner.top)), None))
+    sights += [(np.array([x, y, 0.0]), None) for x, y in plan.standing_places(int(plan.area * 2), 0)]
+    if d.chance(0.2) and scanner.thorough < 1:  # one end of the room is never visited
+        heading = turn(d.angle())[0]
+        reach = np.array([target @ heading for target, _ in sights])
+        sights = [sight for sight, kept in zip(sights, reach < np.quantile(reach, d(0.55, 0.85)), strict=True) if kept]
+    return [sights[i] for i in d.arrays.permutation(len(sights))[: min(230, int(len(sights) * scanner.thorough))]]
+
+
+def _poses(plan: Plan, scanner: Scanner) -> list[np.ndarray]:
+    d, places, poses = plan.dice, _standing_places(plan), []
+    for target, yaw in _sights(plan, scanner):
+        offset = places - target[:2]
+        distance = np.linalg.norm(offset, axis=1) + 1e-6
+        cost = np.abs(distance - d(1.0, 2.2)) + d.arrays.uniform(0, 0.7, len(places))
+        if yaw is not None:
+            cost -= offset @ turn(yaw)[:2, 1] / distance
+        poses.append(look_at(np.array([*places[cost.argmin()], d(1.2, 1.7)]), target))
+    return poses
+
+
+def _simplified(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
+    """Fewer points where the surface is flat, as mesh decimation leaves, and no small floating scraps."""
+    _, patch = np.unique(cell_keys(cloud.points, 0.08), return_inverse=True)
+    agreement = np.linalg.norm([np.bincount(patch, axis) for axis in cloud.normals.T], axis=0) / np.bincount(patch)
+    flat = agreement[patch] > d.arrays.uniform(0.8, 0.97, len(patch))
+    order = d.arrays.permutation(np.flatnonzero(flat))
+    kept = ~flat & (d.arrays.random(len(flat)) < d(0.6, 0.9))
+    kept[
+        order[np.unique(cell_keys(cloud.points[order] @ turn(d.angle()), voxel * d(1.15, 1.6)), return_index=True)[1]]
+    ] = True
+    cells = ((cloud.points - cloud.points.min(0)) / 0.05).astype(int)
+    filled = np.zeros(cells.max(0) + 1, bool)
+    filled[tuple(cells.T)] = True
+    piece = label(filled, np.ones((3, 3, 3)))[0][tuple(cells.T)]
+    return cloud[kept & (np.bincount(piece)[piece] > 150)]
+
+
+def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
+    d, frames, (height, width) = plan.dice, [], IMAGE
+    errors = sum(gaussian_filter(d.arrays.normal(0, blur * 2.4, (400, 400)), blur, mode="wrap") for blur in (1, 6))
+    poses, adapting, slip = _poses(plan, scanner), d(0.1, 0.5), d(0.3, 1.6)
+    jolts = Rotation.from_rotvec(d.arrays.normal(0, scanner.drift / 3, (len(poses), 3))).as_matrix()
+    for pose, jolt in zip(poses, jolts, strict=True):
+        row, column = d.count(0, 400 - height), d.count(0, 400 - width)
+        error = (errors[row : row + height, column : column + width] * scanner.noise).astype(np.float32)
+        frame = stage.photograph(pose, scanner.focal, error, scanner.reach * d(0.9, 1.1), scanner.grazing)
+        gain = (0.5 / (frame.colors[::8, ::8].mean() + 0.05)) ** adapting * np.exp(
+            d.around(0.12) + d.arrays.normal(0, 0.025, 3)
+        )
+        shift = (round(d.around(slip)), round(d.around(slip)))  # the colour camera is never quite in register
+        colors = np.roll(frame.colors, shift, (0, 1)) * gain.astype(np.float32)
+        believed = np.column_stack([jolt @ pose[:, :3], pose[:, 3] + d.arrays.normal(0, scanner.drift, 3)])
+        frames.append(replace(frame, pose=believed, colors=colors))
+    bounds = np.array([(*plan.corners.min(0) - 2, -0.1), (*plan.corners.max(0) + 2, plan.height + 0.1)])
+    grid = Rotation.from_rotvec((d.around(0.02), d.around(0.02), d.angle())).as_matrix()
+    cloud = fuse(frames, bounds, grid, scanner.voxel, scanner.band, scanner.carving)
+    needed = d(0.25, 0.7) + d(0, 3) * (np.abs(cloud.points - bounds.mean(0)) - np.ptp(bounds, axis=0) / 2 + 1.6)[
+        :, :2
+    ].max(1).clip(0)
+    cloud = cloud[cloud.weights > needed * np.exp(0.5 * d.waves(cloud.points, 0.25))]
+    cloud = _simplified(d, cloud, scanner.voxel)
+    slide = d.arrays.normal(0, scanner.voxel * 0.22, cloud.points.shape)
+    slide -= cloud.normals * np.einsum("ni,ni->n", slide, cloud.normals)[:, None]
+    return replace(cloud, points=cloud.points + slide)
+
+
+def tripod(plan: Plan, stage: Stage) -> Cloud:
+    """Sharp panoramas from a few stations: dense close by, sparse far off, with hard shadows."""
+    d, places, parts = plan.dice, _standing_places(plan), []
+    side, noise = d.count(170, 300), d(0.0005, 0.003)
+    rays = np.stack([*(np.indices((side, side))[::-1] - (side - 1) / 2) / (side / 2), np.ones((side, side))], -1)
+    for station in d.arrays.permutation(places)[: d.count(2, 4)]:
+        eye, heading = np.array([*station, d(1.2, 1.7)]), turn(d.angle())
+        for direction in (*heading, *-heading):
+            pose, error = look_at(eye, eye + direction), d.arrays.normal(0, noise, (side, side)).astype(np.float32)
+            frame = stage.photograph(pose, side / 2, error, 9.0, 0.03)
+            outward = rays @ pose[:, :3].T
+            hit = (frame.depth > 0.2) & (outward[..., 2] > -0.88 * np.linalg.norm(rays, axis=-1))
+            normals = stage.normals[frame.seen[hit]]
+            normals *= -np.sign(np.einsum("ni,ni->n", normals, outward[hit]))[:, None]
+            parts.append((eye + outward[hit] * frame.depth[hit, None], normals, frame.colors[hit], frame.seen[hit]))
+    points, normals, colors, faces = map(np.concatenate, zip(*parts, strict=True))
+    return Cloud(points, normals, colors, faces, np.ones(len(faces)))[
+        np.unique(cell_keys(points, 0.02), return_index=True)[1]
+    ]
+
+
+def ghosts(plan: Plan, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """False points: the room as it shows in mirrors, and as stray returns beyond windows. Also their source rows."""
+    d, eye = plan.dice, np.array([*_standing_places(plan)[0], 1.5])
+    found, sources = [np.empty((0, 3))], [np.empty(0, int)]
+    for thing in plan.things:
+        if thing.name in ("mirror", "window"):
+            axes, (low, high) = turn(thing.yaw), thing.shape.moved(yaw=-thing.yaw).bounds
+            image, viewer = points @ axes, eye @ axes
+            image[:, 1] = 2 * low[1] - image[:, 1]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                crossing = viewer + (image - viewer) * ((low[1] - viewer[1]) / (image[:, 1] - viewer[1]))[:, None]
+            visible = ((crossing > low) & (crossing < high))[:, ::2].all(1) & (np.abs(image[:, 1] - low[1] + 2) < 1.7)
+            rows = np.flatnonzero(visible & (d.arrays.random(len(points)) < d(0.05, 0.4)))
+            found.append(
+                image[rows] @ axes.T
+                + d.arrays.normal(0, 0.004 if thing.name == "mirror" else d(0.005, 0.08), (len(rows), 3))
+            )
+            sources.append(rows)
+    ghost, source = np.concatenate(found), np.concatenate(sources)
+    outside = ~plan.contains(ghost)
+    return ghost[outside], source[outside]
