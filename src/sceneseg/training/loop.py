@@ -176,6 +176,7 @@ def _accelerator(schedule: Schedule, folder: Path, device: str | None) -> Any:
         precision = "bf16" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "no"
     if on_gpu and device not in (None, "auto", "cuda"):
         torch.cuda.set_device(device)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for every shape, and no two batches are alike
     return accelerate.Accelerator(
         cpu=not on_gpu,
         mixed_precision=precision,
