@@ -91,11 +91,15 @@ def thinned(splats: Splats, spacing: float) -> Splats:
 def render(splats: Splats, camera: Camera, *, see_through: float = 0.0, blend: bool = True) -> Rendering:
     """Surfaces that face away are left out up to the depth `see_through`, so a camera may stand behind a wall.
 
-    Without `blend` only points and depths are drawn.
+    So is everything in the first 40% of that depth, where discs would be huge. Without `blend` only points and depths are drawn.
     """
     shape = camera.height, camera.width
-    view = Rendering(np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
-    lens = np.append(camera.intrinsics, [see_through, see_through + FAR]).astype(np.float32)
+    view = Rendering(
+        np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
+    )
+    lens = np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, see_through + FAR]).astype(
+        np.float32
+    )
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
     scene = splats.discs, splats.points, splats.starts, splats.spheres
     _draw(*scene, camera.pose.astype(np.float32, order="C"), lens, *buffers, 2 if blend else 1)
@@ -118,12 +122,12 @@ def _draw(
 ) -> None:
     """The first pass finds the nearest depth of each pixel; the second blends the discs that lie close to it."""
     height, width = depth.shape
-    fx, fy, cx, cy, see_through, far = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
+    fx, fy, cx, cy, near, see_through, far = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5], lens[6]
     for step in range(passes):
         for block in range(len(spheres)):
             x, y, z = _to_camera(pose, spheres[block, 0], spheres[block, 1], spheres[block, 2], 1.0)
             reach = spheres[block, 3]
-            if z + reach < NEAR or z - reach > far:
+            if z + reach < near or z - reach > far:
                 continue
             if _outside(x, z, reach, fx, cx, width) or _outside(y, z, reach, fy, cy, height):
                 continue
@@ -131,7 +135,7 @@ def _draw(
                 x, y, z = _to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], 1.0)
                 nx, ny, nz = _to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], 0.0)
                 facing, radius = nx * x + ny * y + nz * z, discs[i, 6]
-                if z < NEAR + radius or (facing > 0 and z < see_through):
+                if z < near + radius or (facing > 0 and z < see_through):
                     continue
                 sx, sy = x / z, y / z
                 u, v = fx * sx + cx, fy * sy + cy

@@ -19,8 +19,9 @@ from sceneseg.parallel import thread_map
 FIELD = np.radians(50)
 EYE_HEIGHT = 1.5
 PHOTO_WORTH = 3.0  # how many renderings a photo is worth
-_MARGIN = 1.15  # of a view's width over its subject's
-_WIDTHS = 0.8, 4.0  # metres: the least and greatest width of a view, at its subject
+_MARGIN = 1.5  # of a view's width over its subject's
+_WIDTHS = 2.4, 4.5  # metres, at the subject. Any closer, and a scan is a blur that the image model cannot read
+_ZOOMS = 1.0, 1.35, 0.8  # of successive views around a subject
 _THUMBNAIL = 32
 _DIRECTIONS, _TRIED = 16, 8  # around each subject, and how many of them get a thumbnail
 _TILE = 1.8  # metres: the pieces in which walls and floors are looked at
@@ -52,6 +53,7 @@ class Shot:
     camera: Camera  # square; of any size
     subject: int  # the region that it is framed on
     see_through: float = 0.0  # see `render`
+    zoom: float = 1.0  # its distance over the usual one
     photo: int | None = None  # the photo that it is a crop of
     box: tuple[float, float, float, float] = (0, 0, 0, 0)  # the crop
 
@@ -96,7 +98,9 @@ class Photographer:
         is_object = np.bincount(regions, owner >= 0) > 0
         upright = np.abs(parts.facings[:, 2]) < 0.7
         worth = np.where(
-            is_object, np.clip(parts.areas / 0.5, 0.03, 1) ** 0.4, np.minimum(parts.areas / 4, 1) * (0.1 + 0.6 * upright)
+            is_object,
+            np.clip(parts.areas / 0.5, 0.03, 1) ** 0.4,
+            np.minimum(parts.areas / 4, 1) * (0.1 + 0.6 * upright),
         )
         subjects = np.flatnonzero(is_object | (worth > 0.1 * worth.max()))
         shots = self._around(parts, subjects) + self._crops(parts, subjects, regions)
@@ -108,7 +112,7 @@ class Photographer:
     def _around(self, parts: Measures, subjects: np.ndarray) -> list[Shot]:
         """Cameras near eye height, on the sides that each subject was scanned from."""
         sizes, middles, ground = parts.sizes, parts.middles, parts.ground
-        least = max(_WIDTHS[0], 25 * self.surface.spacing)
+        least = max(_WIDTHS[0], 60 * self.surface.spacing)
         widths = np.clip(_MARGIN * np.linalg.norm(sizes, axis=1), least, max(least, _WIDTHS[1]))
         angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
         shots = []
@@ -119,9 +123,11 @@ class Photographer:
             ways = np.column_stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)])
             facing = parts.facings[subject]
             ranked = np.argsort(-ways[:, :2] @ facing[:2], kind="stable")
-            for way in ways[ranked[: _TRIED if np.hypot(*facing[:2]) > 0.3 else None]]:
-                camera = Camera.looking_at(middles[subject] + distance * way, middles[subject], FIELD, _THUMBNAIL)
-                shots.append(Shot(camera, subject, distance - min(sizes[subject, 1] / 2, 0.1)))
+            for turn in ranked[: _TRIED if np.hypot(*facing[:2]) > 0.3 else None]:
+                zoom = _ZOOMS[turn % len(_ZOOMS)]
+                position = middles[subject] + zoom * distance * ways[turn]
+                camera = Camera.looking_at(position, middles[subject], FIELD, _THUMBNAIL)
+                shots.append(Shot(camera, subject, zoom * distance - min(sizes[subject, 1] / 2, 0.1), zoom))
         return shots
 
     def _crops(self, parts: Measures, subjects: np.ndarray, regions: np.ndarray) -> list[Shot]:
@@ -146,7 +152,7 @@ class Photographer:
         points = render(self._coarse, shot.camera, see_through=shot.see_through, blend=False).points.ravel()
         front = self.surface.normals[points] @ shot.camera.pose[:3, 2] < 0.2
         regions, counts = np.unique(pixel_regions[points[front & (points >= 0)]], return_counts=True)
-        gains = counts / points.size * np.where(regions == shot.subject, 1, 0.3)
+        gains = counts / points.size * shot.zoom**2 * np.where(regions == shot.subject, 1, 0.5)
         return _Offer(shot, regions, gains * (1 if shot.photo is None else PHOTO_WORTH))
 
     def _load_photo(self, index: int) -> tuple[Image.Image, Image.Image | None]:
@@ -162,7 +168,12 @@ class Photographer:
         image, depths = self._photo(shot.photo)
         if depths is not None:  # something that the scan lacks, such as a person, may stand in front
             x, y = depths.width / image.width, depths.height / image.height
-            box = shot.box[0] * x, shot.box[1] * y, min(shot.box[2] * x, depths.width), min(shot.box[3] * y, depths.height)
+            box = (
+                shot.box[0] * x,
+                shot.box[1] * y,
+                min(shot.box[2] * x, depths.width),
+                min(shot.box[3] * y, depths.height),
+            )
             depth = np.asarray(depths.resize((size, size), Image.Resampling.NEAREST, box))
             drawn.points[(depth > 0) & (np.abs(depth - drawn.depth) > _DEPTH_TOLERANCE + 0.03 * depth)] = -1
         crop = image.resize((size, size), Image.Resampling.BICUBIC, shot.box)
@@ -182,7 +193,7 @@ def _choose(offers: list[_Offer], worth: np.ndarray, count: int) -> list[Shot]:
     for offer in offers:
         best[offer.regions] = np.maximum(best[offer.regions], offer.gains)
     left = worth.astype(np.float64)
-    shares = [0.6 * offer.gains / best[offer.regions] for offer in offers]
+    shares = [0.4 * offer.gains / best[offer.regions] for offer in offers]
     taken: dict[int, list[np.ndarray]] = {}
 
     def gain(index: int) -> float:

@@ -12,24 +12,22 @@ from scipy import sparse
 
 from sceneseg import cache
 from sceneseg.errors import SceneSegError
+from sceneseg.geometry.measures import membership
 from sceneseg.geometry.surface import Surface
-from sceneseg.geometry.views import PHOTO_WORTH, Photographer, Photos, Shot, View
+from sceneseg.geometry.views import PHOTO_WORTH, Photographer, Photos, Shot, View, regions_to_see
 from sceneseg.parallel import thread_map
 from sceneseg.progress import stage, track
-from sceneseg.vision.encoder import Encoder, load_encoder
+from sceneseg.vision.encoder import Encoder, load_encoder, unit
 
 if TYPE_CHECKING:
     from sceneseg.vision.towers import Patches
 
 EFFORTS = {"fast": 0.4, "default": 1.0, "high": 3.0}  # the number of views, for each quality
 SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
+VIEWS = 12  # averaged for a mask: a single rendering is a noisy witness
 _RECIPE = 1  # part of the cache's key: raise it when views are chosen or drawn differently
 _LEAST_PATCHES = 0.05
 _POOLED_AT_ONCE = 2048
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +38,9 @@ class Look:
     patches: "Patches"
     coverage: sparse.csr_array  # float32 [M, V * P], the share of each patch that each superpoint fills
     worth: np.ndarray  # float32 [V], more for photos than for renderings
+    regions: np.ndarray  # int32 [M], the objects and tiles that the views were chosen for
 
-    def embed(self, masks: np.ndarray | sparse.csr_array, views: int = 6) -> np.ndarray:
+    def embed(self, masks: np.ndarray | sparse.csr_array, views: int = VIEWS) -> np.ndarray:
         """float32 [R, D], unit, for masks [R, M]: the mean over the `views` that show most of each. Zero if unseen."""
         count, size = self.patches.values.shape[0], self.encoder.image_tower.grid**2
         shares = (sparse.csr_array(masks, dtype=np.float32) @ self.coverage).tocoo()
@@ -53,24 +52,29 @@ class Look:
         ranks = np.arange(len(order)) - np.searchsorted(mask, mask[order])
         kept = order[(ranks < views) & (seen[order] > _LEAST_PATCHES)]
         kept = kept[np.argsort(view[kept], kind="stable")]
-        sums = np.zeros((masks.shape[0], len(self.mean)), np.float32)
+        sums = np.zeros((masks.shape[0], self.encoder.image_tower.dimensions), np.float32)
         for start in range(0, len(kept), _POOLED_AT_ONCE):
             part = kept[start : start + _POOLED_AT_ONCE]
-            pooled = self.encoder.image_tower.pool(self.patches, view[part], by_pair[part].toarray())
-            sums += sparse.csr_array((weights[part], (mask[part], np.arange(len(part)))), (len(sums), len(part))) @ pooled
+            pooled = self.encoder.image_tower.pool(self.patches, view[part], by_pair[part].toarray() ** 2)
+            sums += (
+                sparse.csr_array((weights[part], (mask[part], np.arange(len(part)))), (len(sums), len(part))) @ pooled
+            )
         return unit(sums)
 
     @cached_property
     def mean(self) -> np.ndarray:
-        """float32 [D]: what all the views have in common, such as being renderings."""
-        count, tower = len(self.worth), self.encoder.image_tower
-        return unit(tower.pool(self.patches, np.arange(count), np.ones((count, tower.grid**2), np.float32)).mean(0))
+        """float32 [D]: what the scan's parts have in common, such as being blurred renderings."""
+        embedded = self.embed(membership(self.regions, self.regions.max() + 1))
+        return embedded.sum(0) / max(embedded.any(1).sum(), 1)
+
+    def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
+        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part. Zero if unseen."""
+        embedded = self.embed(masks, views)
+        return SHARPNESS * (embedded - self.mean * embedded.any(1, keepdims=True)) @ targets.T
 
     def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
-        """float32 [R, T]: logits of how much better each text fits each mask than it fits the scene. Zero if unseen."""
-        embedded = self.embed(masks)
-        centred = embedded - self.mean * embedded.any(1, keepdims=True)
-        return SHARPNESS * centred @ unit(self.encoder.embed_texts(texts)).T
+        """`logits` for texts, which are used as they are written."""
+        return self.logits(masks, unit(self.encoder.embed_texts(texts)))
 
 
 class Appearance:
@@ -118,7 +122,7 @@ class Appearance:
         patches = Patches(arrays["logits"], arrays["values"], arrays["residual"])
         shape = len(owner), len(arrays["worth"]) * self.encoder.image_tower.grid**2
         coverage = sparse.csr_array((arrays["shares"], arrays["columns"], arrays["rows"]), shape)
-        return Look(self.encoder, patches, coverage, arrays["worth"])
+        return Look(self.encoder, patches, coverage, arrays["worth"], regions_to_see(surface, owner))
 
     def _encode(self, shots: list[Shot]) -> dict[str, np.ndarray]:
         tower = self.encoder.image_tower

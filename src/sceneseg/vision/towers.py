@@ -164,6 +164,7 @@ class ImageTower(_Tower):
         self.patch = self.stored("embeddings.patch_embedding.weight").shape[-1]
         self.grid = int(len(self.stored("embeddings.position_embedding.weight")) ** 0.5)
         self.size = self.grid * self.patch
+        self.dimensions = len(self.stored("projection.weight" if self.is_clip else "post_layernorm.weight"))
         settings = checkpoint.settings("preprocessor_config.json")
         self._mean, self._spread = (
             255 * torch.tensor(settings.get(key, default), device=self.device)

@@ -1,0 +1,156 @@
+"""Weighing the network, the images and each part's size into probabilities over names.
+
+The names weighed are always a broad vocabulary plus the user's own. The user's list only decides what is reported, so a
+short list does not draw in things that it does not name.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from sceneseg.geometry.measures import measure, membership
+from sceneseg.geometry.surface import Surface
+from sceneseg.vision import priors
+from sceneseg.vision.appearance import Appearance
+from sceneseg.vision.prompts import embed_names
+from sceneseg.vocabulary import canonical, is_stuff, kind_of, lineage, match_classes
+
+if TYPE_CHECKING:
+    from sceneseg.tasks.grouping import Grouping
+
+CATCH_ALL = "object"  # a network's class for whatever its other classes leave out
+VAGUE = (CATCH_ALL, "structure", "appliance", "other furniture")  # no picture looks like these
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Exponents of the sources of evidence. They are not independent, so each is under 1."""
+
+    network: float = 0.6
+    doubt: float = 0.03  # the chance that the network's answer says nothing
+    shape: float = 0.7
+    image: float = 0.7
+
+
+ZERO_SHOT = Weights()
+TRUSTED = Weights(network=1.0, doubt=0.003, image=0.5)  # for a network that was trained on real labels
+
+
+class NetworkJudge:
+    """The network's word alone, over its own classes."""
+
+    def __init__(self, surface: Surface, grouping: "Grouping") -> None:
+        self.surface, self.grouping = surface, grouping
+        self.names: Sequence[str] = grouping.classes
+        self.unasked = len(self.names)  # how many of the first names are there whatever is asked
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """int [C]: the same number for names that are kinds of one thing, such as all the chairs."""
+        roots = [[name for name in lineage(kind_of(own) or own) if name not in VAGUE] or [own] for own in self.names]
+        return np.unique([line[-1] for line in roots], return_inverse=True)[1]
+
+    @cached_property
+    def stuff(self) -> np.ndarray:
+        """bool [C]."""
+        return np.array([is_stuff(name) for name in self.names])
+
+    def pooled(self, members: sparse.csr_array) -> np.ndarray:
+        """The network's probabilities for each set of superpoints in `members` [R, M]."""
+        sizes = self.surface.sizes.astype(np.float32)
+        return members @ (self.grouping.probabilities * sizes[:, None]) / (members @ sizes)[:, None]
+
+    def of_objects(self, members: sparse.csr_array) -> np.ndarray:
+        """[R, C] probabilities, for sets that may be whole objects."""
+        return self.pooled(members)
+
+    def of_pieces(self, members: sparse.csr_array) -> np.ndarray:
+        """[R, C] probabilities, for sets whose size says nothing."""
+        return self.pooled(members)
+
+    def match(self, classes: Sequence[str]) -> np.ndarray:
+        """int [C]: the index in `classes` under which each of `names` is reported; -1 for none."""
+        return np.array(match_classes(self.names, classes))
+
+
+class Judge(NetworkJudge):
+    """The network, the images and the priors together, over the known names and any `asked` for besides."""
+
+    def __init__(
+        self, surface: Surface, grouping: "Grouping", appearance: Appearance, asked: Sequence[str], *, trusted: bool
+    ) -> None:
+        super().__init__(surface, grouping)
+        self.weights = TRUSTED if trusted else ZERO_SHOT
+        known = priors.concepts()
+        names = dict.fromkeys(name for name in (*known, *map(canonical, grouping.classes)) if name not in VAGUE)
+        self.unasked = len(names)
+        self.names = tuple(names | dict.fromkeys(name for name in map(canonical, asked) if name not in VAGUE))
+        self.look = appearance.look(grouping.owner)
+        self.texts = embed_names(appearance.encoder, self.names)
+        self.kin, self.aliases = _relate(self.names[len(known) :], self.texts)
+
+    def match(self, classes: Sequence[str]) -> np.ndarray:
+        aliases = [self.aliases.get(canonical(name), name) for name in classes]
+        direct, aliased = super().match(classes), np.array(match_classes(self.names, aliases))
+        # The closer of the two: "telly" takes every tv, but a listed "tv" keeps its own.
+        own = np.array([canonical(name) for name in classes])[direct] == self.names
+        return np.where((direct >= 0) & (own | (aliased < 0)), direct, aliased)
+
+    @cached_property
+    def _heads(self) -> tuple[np.ndarray, sparse.csr_array]:
+        """The network's class for each name, and the sum that merges its synonyms. The last class is "none"."""
+        classes = [*self.grouping.classes]
+        merged = np.array(match_classes(map(canonical, classes), classes))
+        rest = next((index for index, name in enumerate(classes) if canonical(name) == CATCH_ALL), len(classes))
+        heads = np.array(match_classes(self.names, classes))
+        return np.where(heads >= 0, heads, rest), membership(np.append(merged, rest), len(classes) + 1)
+
+    def of_objects(self, members: sparse.csr_array) -> np.ndarray:
+        fit = priors.shape_fit(measure(self.surface).of(members))
+        expected = softmax(self.weights.shape * fit + np.log(priors.commonness()), 1)
+        return self._weigh(members, expected, self.weights.image * self.look.logits(members, self.texts))
+
+    def of_pieces(self, members: sparse.csr_array) -> np.ndarray:
+        expected = np.tile(priors.commonness(), (members.shape[0], 1))
+        return self._weigh(members, expected, 0.4 * self.weights.image * self.look.logits(members, self.texts, views=4))
+
+    def _weigh(self, members: sparse.csr_array, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """`expected` [R, known] is the prior, and `seen` [R, C] the images' log likelihood."""
+        known, (heads, merge) = expected.shape[1], self._heads
+        pooled = self.pooled(members)
+        said = np.column_stack([pooled, (1 - pooled.sum(1)).clip(min=0)]) @ merge.T
+        # A class of the network is shared among the names under it as the prior would share it.
+        totals = expected @ membership(heads[:known], said.shape[1]).T
+        shared = expected * (said / (totals + 1e-12))[:, heads[:known]]
+        doubt, power = self.weights.doubt, self.weights.network
+        prior = (shared + doubt * expected) ** power * expected ** (1 - power)
+        borrowed = prior @ self.kin.T + (1 - self.kin.sum(1)) * _STRANGER * prior.sum(1, keepdims=True)
+        has_head = np.isin(self.names[known:], [canonical(name) for name in self.grouping.classes])
+        prior = np.hstack([prior, np.where(has_head, (said[:, heads[known:]] + doubt * borrowed) ** power, borrowed)])
+        return softmax(np.log(prior + 1e-30) + seen, 1)
+
+
+_STRANGER = 0.01  # the prior of a name that is like no known one
+
+
+def _relate(new: Sequence[str], texts: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
+    """How far each new name borrows the prior of each known one [U, known], and the new names that are synonyms."""
+    known = priors.concepts()
+    among = texts[: len(known)] @ texts[: len(known)].T
+    usual = np.sort(np.sort(among, 1)[:, -2])  # how like its nearest neighbour a known name is, for this model
+    likeness = texts[len(known) :] @ texts[: len(known)].T
+    closeness = np.searchsorted(usual, likeness.max(1)) / len(usual)
+    kin = softmax(likeness / usual.std(), 1) * np.minimum(0.1 + 2 * closeness, 0.9)[:, None]
+    aliases = {}
+    for index, name in enumerate(new):
+        if kind := kind_of(name):  # a red chair is any sort of chair
+            sorts = np.array([kind in lineage(other) for other in known])
+            kin[index] = 0.5 * kin[index] + 0.45 * sorts
+        elif " " not in name and closeness[index] > 0.6:
+            aliases[name] = known[likeness[index].argmax()]
+    return np.minimum(kin, 1), aliases
