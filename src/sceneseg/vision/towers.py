@@ -139,7 +139,7 @@ class TextTower(_Tower):
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [T, D], not normalised."""
-        rows = [torch.tensor(self._tokenize(text.lower())) for text in texts]
+        rows = [torch.tensor(self._tokenize(text.lower().encode(errors="replace").decode())) for text in texts]
         tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
         x = self.stored("embeddings.token_embedding.weight")[tokens].to(self.device, torch.float32)
         x += self.weight("embeddings.position_embedding.weight")[: tokens.shape[1]]
