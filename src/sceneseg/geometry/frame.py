@@ -46,5 +46,11 @@ def check_units(units: str | None) -> str | None:
 
 
 def find_frame(scan: Scan, up: str | None = None, units: str | None = None, level: bool = True) -> Frame:
-    """The canonical frame of a scan."""
-    return Frame(np.zeros(3), np.eye(3), 1.0, "z up, metres")
+    """The canonical frame of a scan. Its up axis and units are found unless given.
+
+    With `level`, the floor is made level and the walls square to the axes, so that a moved, turned or scaled copy of
+    the scan gets the same canonical points. Without, the file's axes are only exchanged to bring `up` to z.
+    """
+    from sceneseg.geometry.canonical import guess_frame  # reading a saved result needs `Frame`, but not numba
+
+    return guess_frame(scan, check_axis(up), check_units(units), level)
