@@ -29,6 +29,7 @@ from sceneseg.vocabulary import resolve_classes
 
 if TYPE_CHECKING:
     from sceneseg.geometry.views import Photos
+    from sceneseg.tasks.find import Finder
 
 MAX_SUPERPOINTS = 300_000
 MAX_CLICKS = 200
@@ -117,6 +118,12 @@ class Scene:
         options = {"image_model": self._image_model, "frames": photos, "quality": self._quality}
         return Appearance(self.surface, device=str(self.model.device), **options)  # type: ignore[arg-type]
 
+    @cached_property
+    def _finder(self) -> "Finder":
+        from sceneseg.tasks.find import Finder
+
+        return Finder(self.surface, self.grouping, self.appearance, trusted=self.model.config.trusted)
+
     def segment(self, classes: str | Iterable[str] | None = None) -> Result:
         """Label every row and list the objects. `classes` is a list of names, "scannet20" or "scannet200"."""
         if classes is None and self._by_paper:
@@ -162,16 +169,13 @@ class Scene:
         if not sentence.strip():
             return []
         config = self.model.config
-        referred = self._refer if config.text_encoder and config.architecture.prompts else None
-        if self._by_paper and referred:
-            probabilities = referred(sentence)
+        if self._by_paper and config.text_encoder and config.architecture.prompts:
+            probabilities = self._refer(sentence)
             if not (mask := probabilities > MASK_THRESHOLD).any():
                 return []
             name = self._guess_name(mask * self.working.surface.sizes)
             return [self._object(0, name, probabilities[mask].mean(), mask)]
-        from sceneseg.tasks.find import find
-
-        found = find(sentence, self.surface, self.grouping, self.appearance, trusted=config.trusted, referred=referred)
+        found = self._finder.find(sentence)
         return [self._object(rank, match.name, match.score, match.mask) for rank, match in enumerate(found)]
 
     def suggest_names(self, mask: SceneObject | ArrayLike, count: int = 5) -> list[tuple[str, float]]:

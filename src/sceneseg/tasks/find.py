@@ -1,0 +1,128 @@
+"""The objects that a word or a description means."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sceneseg.errors import SceneSegError
+from sceneseg.geometry.surface import Surface
+from sceneseg.tasks.grouping import Grouping
+from sceneseg.tasks.language.layout import Layout
+from sceneseg.tasks.language.parser import parse
+from sceneseg.tasks.language.phrases import Thing
+from sceneseg.tasks.language.resolver import Resolver
+from sceneseg.tasks.naming import name_probabilities
+from sceneseg.tasks.naming.objects import choose_judge
+from sceneseg.tasks.naming.regroup import regroup
+from sceneseg.vision.appearance import Appearance
+from sceneseg.vocabulary import STUFF, canonical, is_stuff
+
+MAX_LENGTH = 1000  # characters
+PRESENT = 0.2  # the chance from which a thing that is asked for by name alone counts as there
+DESCRIBED = 0.02  # the same for a thing that fits all of a rich description
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    mask: np.ndarray  # bool [M]
+    name: str
+    score: float  # 0 to 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Regions:
+    """The objects, then all wall, all floor and all ceiling, where the scan has any."""
+
+    owner: np.ndarray  # int [M]; -1 for none
+    quality: np.ndarray  # [R]
+    names: np.ndarray  # str [R], the likeliest name of each
+    stuff: np.ndarray  # bool [R]
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        return self.owner == np.arange(len(self.quality))[:, None]
+
+
+class Finder:
+    """Answers any number of sentences about one scan, keeping what it has worked out."""
+
+    def __init__(self, surface: Surface, grouping: Grouping, appearance: Appearance, *, trusted: bool) -> None:
+        self.surface, self.grouping, self.appearance, self.trusted = surface, grouping, appearance, trusted
+        self._chances: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def _regions(self) -> _Regions:
+        judge = choose_judge(self.surface, self.grouping, self.appearance, (), trusted=self.trusted)
+        groups, count = regroup(judge), len(STUFF)
+        names = np.array([*STUFF, *np.array(judge.names)[groups.objects.argmax(1)]])
+        surfaces = judge.match(STUFF)
+        # A rug falls under the floor, but can be asked for, so only the surfaces themselves are dissolved.
+        as_stuff = np.where(judge.stuff, surfaces, -1)[groups.objects.argmax(1)]
+        numbers = np.append(np.where(as_stuff >= 0, as_stuff, count + np.arange(len(as_stuff))), -1)
+        owner = np.where(groups.owner >= 0, numbers[groups.owner], surfaces[groups.pieces.argmax(1)])
+        used = np.unique(owner[owner >= 0])
+        quality = np.append(np.ones(count), groups.quality)[used]
+        return _Regions(np.where(owner >= 0, np.searchsorted(used, owner), -1), quality, names[used], used < count)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        regions = self._regions
+        walls, floors = (regions.stuff & (regions.names == name) for name in ("wall", "floor"))
+        return Layout(self.surface, regions.owner, walls, floors)
+
+    def _learn(self, nouns: list[str]) -> None:
+        """Work out each region's chance of being each noun."""
+        regions = self._regions
+        for noun in nouns:
+            if is_stuff(noun):
+                self._chances[noun] = (regions.stuff & (regions.names == canonical(noun))).astype(np.float32)
+        if new := [noun for noun in dict.fromkeys(nouns) if noun not in self._chances]:
+            scan = self.surface, self.grouping, self.appearance
+            chances = name_probabilities(*scan, regions.masks, new, trusted=self.trusted)
+            self._chances.update(zip(new, chances.T * ~regions.stuff, strict=True))
+
+    def _named(self, nouns: list[str]) -> np.ndarray:
+        return np.max([self._chances[noun] for noun in nouns], 0) if nouns else 1.0 - self._regions.stuff
+
+    def _looks(self, noun: str, words: list[str]) -> np.ndarray:
+        parts = [word for word in words if word.startswith(("with ", "without "))]
+        phrase = " ".join([*(word for word in words if word not in parts), noun, *parts])
+        look = self.appearance.look(self.grouping.owner)
+        logits = look.score(self._regions.masks, [f"a photo of a {phrase}.", f"a photo of a {noun}."])
+        return logits[:, 0] - logits[:, 1]
+
+    def find(self, sentence: str) -> list[Match]:
+        """Best first; none when the thing is not there."""
+        if len(sentence) > MAX_LENGTH:
+            raise SceneSegError(f"The description has {len(sentence):,} characters. Shorten it to {MAX_LENGTH:,}.")
+        description = parse(sentence)
+        if description is None or not len(self._regions.quality):
+            return []
+        regions, target = self._regions, description.target
+        things = [*_things(target), *filter(None, [description.facing, description.standing])]
+        self._learn([noun for thing in things for noun in thing.nouns])
+        named, quality = self._named(target.nouns), np.sqrt(regions.quality)
+        fit = Resolver(description, self._layout, quality, self._named, self._looks).fit(target)
+        remarks = len(target.relations) + len(target.places) + bool(target.colors) + bool(target.sizes + target.looks)
+        belief, usual_fit = named * quality * fit, fit ** (1 / max(remarks, 1))
+        # The more that is said and fits, the less the name has to carry.
+        needed = np.maximum(PRESENT * 0.5 ** (remarks * usual_fit), DESCRIBED)
+        found = [region for region in np.argsort(-belief, kind="stable") if named[region] >= needed[region]]
+        if not found:
+            return []
+        scores = belief * usual_fit[found[0]] / fit[found[0]]
+        return [Match(regions.masks[r], self._name(target, r), float(scores[r])) for r in found]
+
+    def _name(self, target: Thing, region: int) -> str:
+        if not target.nouns:
+            return str(self._regions.names[region])
+        return canonical(max(target.nouns, key=lambda noun: self._chances[noun][region]))
+
+
+def _things(thing: Thing) -> Iterator[Thing]:
+    yield thing
+    for relation in thing.relations:
+        for anchor in relation.anchors:
+            yield from _things(anchor)

@@ -1,0 +1,1 @@
+"""Reading a sentence about a room, and weighing the room's objects against it."""
