@@ -10,11 +10,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from sceneseg.datasets.synthetic import materials as m
-from sceneseg.datasets.synthetic.build_assets import FORMAT_VERSION
 from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.shape import Shape
 from sceneseg.errors import SceneSegError
 
+FORMAT_VERSION = 1
 DEFAULT_PACK = Path(__file__).with_name("furniture.npz")
 
 
@@ -30,8 +30,10 @@ class Model:
         """The model, a little stretched, in its own colours or in new ones."""
         finishes = [d.pick(m.fabric, m.panel)(d) for _ in range(2)]
         paints = [d.pick(*finishes) if repaint else m.plain(tuple(color * 0.8 + 0.08)) for color in self.palette]
-        stretch = (d(0.88, 1.12), d(0.9, 1.1), d(0.94, 1.06))
-        return Shape((self.vertices * stretch, self.faces, np.array([paint.row for paint in paints])[self.paint]))
+        x, y, z = self.vertices.T
+        rise = z / z.max()
+        stretched = np.stack([x * d(0.88, 1.12), y * d(0.9, 1.1), z * (d(0.95, 1.05) + d(-0.12, 0.12) * (1 - rise))], 1)
+        return Shape((stretched, self.faces, np.array([paint.row for paint in paints])[self.paint]))
 
 
 @cache

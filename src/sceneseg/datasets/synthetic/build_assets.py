@@ -16,7 +16,8 @@ from zipfile import ZipFile
 import numpy as np
 from PIL import Image
 
-FORMAT_VERSION = 1
+from sceneseg.datasets.synthetic.assets import FORMAT_VERSION
+
 LICENCES = {
     "BlendSwap-CC-0": "CC0 1.0",
     "BlendSwap-CC-BY": "CC BY 3.0",
@@ -31,7 +32,7 @@ TITLES = {
     "chair": "(oak |osaka |plastic |folding )?chair( with cushion)?",
     "stool": "stool|bar stool|bar chair",
     "couch": "(corner |clear |burlap |winchester )?sofa( . seats)?|(futon )?couch|convertible sofa bz",
-    "ottoman": "puff|armchair ottoman",
+    "ottoman": "puff",
     "bench": "(piano )?bench",
     "bed": "(iron |bunk |child |captain's |day |mezzanine )?bed",
     "nightstand": "bedside table",
@@ -84,6 +85,17 @@ TITLES = {
     "|kitchen scale|utensils pot|espresso kettle|treadmill|indoor bike|wheelchair|vase|old jar|pottery|letter tray"
     "|teapot|mini stereo|stereo amplifier|broom|clothes horse|shopping basket|video projector|helmet|hat|playstation"
     "|deep fryer|bowl with fruits|toilet brush|dvd player|doll house|abdominal bench|camping lamp|baby high chair",
+}
+
+
+# Models whose titles mislead; None leaves one out.
+EXCEPTIONS = {
+    **dict.fromkeys(("Blend Swap CC-0#bookcase", "Scopia#dining_room", "Scopia#office_furniture1"), "cabinet"),
+    **dict.fromkeys(("Kator Legaz#office-chair", "Scopia#office_chair", "Scopia#kids_desk_chair"), "office chair"),
+    **dict.fromkeys(("Blend Swap CC-0#lamp2", "Blend Swap CC-0#stove", "Scopia#apple_pc", "Kator Legaz#chair-ottoman")),
+    **dict.fromkeys(("Blend Swap CC-BY#bathroomRadiator", "Blend Swap CC-BY#radiatorAndTowels")),
+    "Blend Swap CC-0#armchair": "chair",
+    "Scopia#living_room_table": "coffee table",
 }
 
 
@@ -160,8 +172,9 @@ def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np
     for library, licence in LICENCES.items():
         with ZipFile(folder / f"{library}.sh3f") as archive:
             for entry in catalogue(archive):
-                names = [name for name, pattern in TITLES.items() if re.fullmatch(pattern, entry["name"].lower())]
-                if not names or entry["category"] == "Exterior":
+                names = (name for name, pattern in TITLES.items() if re.fullmatch(pattern, entry["name"].lower()))
+                kind = EXCEPTIONS.get(entry["id"], next(names, None))
+                if not kind or entry["category"] == "Exterior":
                     continue
                 path = entry["model"].lstrip("/")
                 home = posixpath.dirname(path) + "/"
@@ -172,7 +185,7 @@ def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np
                 vertices = stand_upright(vertices, entry)
                 vertices, faces, rows = decimate(vertices, faces, 3000 if np.ptp(vertices) > 0.8 else 1200)
                 credit = {"id": entry["id"], "title": entry["name"], "author": entry["creator"], "licence": licence}
-                yield {"class": names[0], **credit}, vertices, faces, colors[rows]
+                yield {"class": kind, **credit}, vertices, faces, colors[rows]
 
 
 def build_pack(folder: Path, target: Path) -> None:

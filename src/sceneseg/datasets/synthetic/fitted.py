@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.datasets.synthetic import fixtures, groups, textiles
+from sceneseg.datasets.synthetic import clutter, fixtures, groups, textiles
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.casework import carcass
 from sceneseg.datasets.synthetic.dice import Dice
@@ -50,7 +50,7 @@ class Units:
 
     @classmethod
     def roll(cls, d: Dice, name: str) -> "Units":
-        upper = (d(1.35, 1.55), d(2.05, 2.3)) if d.chance(0.8) else None
+        upper = (d(1.35, 1.55), d(2.05, 2.34)) if d.chance(0.8) else None
         return cls(name, m.panel(d), d.pick(m.stone, m.stone, m.panel)(d), d(0.86, 0.94), upper)
 
     def base(self, d: Dice, width: float, hollow: bool = False) -> Shape:
@@ -65,7 +65,7 @@ class Units:
         return shape.box(width, (-DEPTH / 2, DEPTH / 2 - 0.08), (0, 0.1), d.pick(self.paint, m.black(d)))
 
 
-def _stretch(stock: Stock, units: Units, width: float, sink: bool, odds: groups.Odds, leg: float = 0) -> Thing:
+def _stretch(stock: Stock, units: Units, width: float, sink: bool, odds: clutter.Odds, leg: float = 0) -> Thing:
     """An unbroken counter over its cabinets, with a return `leg` metres long at its +x end."""
     d, z = stock.dice, units.height
     counter, below = Thing("counter", Shape()), Shape()
@@ -95,7 +95,7 @@ def _stretch(stock: Stock, units: Units, width: float, sink: bool, odds: groups.
             (width / 2 - DEPTH - 0.03, width / 2), (DEPTH / 2, DEPTH / 2 + leg), (z - 0.035, z), units.worktop
         )
         below.add(units.base(d, leg).moved(width / 2 - DEPTH / 2, DEPTH / 2 + leg / 2, 0, np.pi / 2))
-    groups.strew(stock, counter, odds, 2.8 * (width + leg))
+    clutter.strew(stock, counter, odds, 2.2 * (width + leg))
     counter.attach(Thing(units.name, below))
     return counter
 
@@ -110,7 +110,7 @@ def kitchen_run(stock: Stock, units: Units, length: float, sink: bool, cooker: b
     left, middle = main / 2 - length, -main / 2 - 0.38
     if cooker:
         run.attach(
-            groups.strew(stock, Thing("stove", fixtures.stove(d, 0.75, units.height)), {"bowl": 1, "object": 1}, 0.6),
+            clutter.strew(stock, Thing("stove", fixtures.stove(d, 0.75, units.height)), {"bowl": 1, "object": 1}, 0.6),
             middle,
             0.02,
         )
@@ -122,6 +122,8 @@ def kitchen_run(stock: Stock, units: Units, length: float, sink: bool, cooker: b
             if width:
                 above.add(carcass(d, width, 0.33, (bottom, high), units.paint).moved(x, y))
         run.attach(Thing(units.name, above))
+        if d.chance(0.3):  # a soffit
+            run.attach(Thing("wall", Shape().box((left, main / 2), near(y, 0.35), (high, 3.2), m.wall_paint(d))))
         if cooker and d.chance(0.5):
             run.attach(Thing("range hood", fixtures.range_hood(d, 0.75)), middle, y + 0.08, low + 0.2)
         elif cooker:
@@ -153,7 +155,7 @@ def island(stock: Stock, units: Units) -> Thing:
             units.worktop,
         ),
     )
-    groups.strew(stock, counter, ON_COUNTERS, 3).attach(Thing(units.name, units.base(d, width)))
+    clutter.strew(stock, counter, ON_COUNTERS, 3).attach(Thing(units.name, units.base(d, width)))
     stool = stock.make("stool").shape
     for x in np.arange(0.3 - width / 2, width / 2 - 0.2, 0.55)[: d.count(0, 4)]:
         counter.attach(Thing("stool", stool), x, -DEPTH / 2 - d(0.25, 0.5), 0, d.around(0.3), loose=True)
@@ -189,7 +191,7 @@ def vanity(stock: Stock, public: bool = False) -> Thing:
     else:
         thing = Thing(units.name, top.add(units.base(d, width - 0.03, True).scaled(1, 0.9, 1)))
     cabinets, thing.children = thing.children, [Thing("sink", shape) for shape in basins]
-    groups.strew(stock, thing, ON_VANITIES, 5 * width).children += cabinets
+    clutter.strew(stock, thing, ON_VANITIES, 5 * width).children += cabinets
     thing.extents = [np.array([(-width * count / 2, -0.29, 0), (width * count / 2, 0.29, 1.9)])]
     return with_mirror(stock, thing, width * count)
 
@@ -208,7 +210,7 @@ def bath(stock: Stock, width: float) -> Thing:
     d = stock.dice
     tub = Thing("bathtub", stock.model("bathtub", (width, 0.95, 0.8)) or fixtures.bathtub(d, width))
     (left, _, _), (right, front, _) = tub.shape.bounds
-    groups.strew(stock, tub, {"bottle": 1}, 4)
+    clutter.strew(stock, tub, {"bottle": 1}, 4)
     if d.chance(0.8):
         wide, bottom, top = (right - left) * d.pick(d(0.2, 0.5), d(0.5, 0.98)), d(0.1, 0.4), d(1.85, 2.05)
         cloth = textiles.drape(d, wide, top - bottom, d.pick(m.white(d), m.fabric(d, 0.6)), d(0.02, 0.05))
@@ -242,7 +244,7 @@ def toilet_set(stock: Stock) -> Thing:
             loose=True,
         )
     if d.chance(0.3):
-        groups.rest(
+        clutter.rest(
             d, toilet, stock.make(d.pick("toilet paper", "tissue box", "bottle")), (d.around(0.06), rear + 0.1), 0
         )
     toilet.extents = [toilet.shape.bounds + np.array([(-0.14, 0, 0), (0.14, 0, 0)])]

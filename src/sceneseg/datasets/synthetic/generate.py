@@ -73,6 +73,8 @@ def demo_room() -> Room:
         voxel=0.018,
         band=0.045,
         carving=0.3,
+        window=1,
+        support=0.1,
         top=1.5,
         thorough=1,
     )

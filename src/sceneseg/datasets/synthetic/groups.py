@@ -1,161 +1,28 @@
 """Furniture with what belongs on and around it."""
 
-from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
 from sceneseg.datasets.synthetic import casework, props, textiles
 from sceneseg.datasets.synthetic import materials as m
-from sceneseg.datasets.synthetic.dice import Dice
-from sceneseg.datasets.synthetic.shape import Shape, turn
+from sceneseg.datasets.synthetic.clutter import (
+    CLUTTER,
+    ON_BEDSIDES,
+    ON_CABINETS,
+    ON_DESKS,
+    ON_SHELVES,
+    ON_SOFT,
+    ON_TABLES,
+    hang_on_back,
+    rest,
+    scatter_papers,
+    stow_under,
+    strew,
+    throw_over,
+)
+from sceneseg.datasets.synthetic.shape import Shape
 from sceneseg.datasets.synthetic.stock import Stock, Thing
-
-Odds = Mapping[str, float]
-ON_DESKS = {
-    "book": 4,
-    "object": 4,
-    "cup": 2,
-    "bottle": 2,
-    "box": 1.5,
-    "telephone": 1.5,
-    "lamp": 1.2,
-    "laptop": 1.5,
-    "printer": 0.6,
-    "plant": 0.5,
-    "speaker": 0.6,
-    "bag": 0.5,
-    "backpack": 0.4,
-    "tissue box": 0.5,
-}
-ON_TABLES = {
-    "book": 3,
-    "object": 3,
-    "cup": 1.5,
-    "bottle": 1.5,
-    "bowl": 1,
-    "plant": 1,
-    "box": 1,
-    "laptop": 0.8,
-    "bag": 0.6,
-    "tissue box": 0.5,
-    "telephone": 0.4,
-}
-ON_CABINETS = {
-    "object": 4,
-    "box": 3,
-    "book": 2,
-    "plant": 1,
-    "lamp": 0.8,
-    "bottle": 1,
-    "printer": 0.8,
-    "storage bin": 1,
-    "bag": 0.7,
-    "clothes": 0.5,
-    "speaker": 0.5,
-    "microwave": 0.4,
-    "tv": 0.5,
-    "fan": 0.2,
-    "coffee maker": 0.3,
-}
-ON_BEDSIDES = {
-    "lamp": 5,
-    "object": 2,
-    "book": 1.5,
-    "telephone": 1,
-    "bottle": 1,
-    "tissue box": 1,
-    "cup": 0.7,
-    "plant": 0.4,
-}
-ON_SOFT = {
-    "clothes": 3,
-    "blanket": 2,
-    "backpack": 1.2,
-    "bag": 1,
-    "towel": 1,
-    "pillow": 1,
-    "laptop": 0.4,
-    "book": 0.5,
-    "object": 0.6,
-}
-ON_SHELVES = {
-    "box": 3,
-    "object": 4,
-    "book": 2,
-    "storage bin": 1.5,
-    "bottle": 1.5,
-    "bag": 0.7,
-    "towel": 0.6,
-    "bowl": 0.5,
-}
-ON_BOXES = {"box": 3, "storage bin": 1, "bag": 1, "object": 1}
-CLUTTER: dict[str, Odds] = {
-    **dict.fromkeys(("table", "coffee table", "cart"), ON_TABLES),
-    **dict.fromkeys(
-        ("cabinet", "dresser", "file cabinet", "wardrobe", "refrigerator", "washing machine", "fireplace", "piano"),
-        ON_CABINETS,
-    ),
-    **dict.fromkeys(("nightstand", "end table"), ON_BEDSIDES),
-    **dict.fromkeys(("box", "storage bin"), ON_BOXES),
-    **dict.fromkeys(("bench", "ottoman"), ON_SOFT),
-}
-
-
-def _covers(thing: Thing) -> np.ndarray:
-    """The bounds [2, 3] of a child in its parent's frame."""
-    return thing.shape.moved(*thing.position, thing.yaw).bounds
-
-
-def rest(
-    d: Dice,
-    host: Thing,
-    item: Thing,
-    at: tuple[float, float] | None = None,
-    yaw: float | None = None,
-    below: float = np.inf,
-) -> bool:
-    """Lay `item` on a level, free part of `host` under the height `below`: `at` a place, or anywhere."""
-    low, high = host.shape.bounds
-    taken = [_covers(child) for child in host.children if not child.loose]
-    (left, rear, _), (right, front, tall) = item.shape.bounds
-    feet = np.array([(left, rear, 0), (left, front, 0), (right, rear, 0), (right, front, 0), (0, 0, 0)]) * 0.75
-    yielding = host.name in ("bed", "couch", "armchair", "chair")
-    for _ in range(1 if at else 8):
-        angle = yaw if yaw is not None else d.pick(d.around(0.15), d.around(0.15), d.angle())
-        x, y = at or (d(low[0], high[0]) * 0.9, low[1] + (high[1] - low[1]) * d(0.3, 0.95) ** 1.5)
-        places = feet @ turn(angle).T + (x, y, 0)
-        levels = host.shape.heights(places[:, :2], below)
-        if levels.min() < 0.12 or np.ptp(levels) > (0.12 if yielding else 0.025):
-            continue
-        z = float(np.median(levels))
-        start, stop = places.min(0) + np.array([0, 0, z + 0.02]), places.max(0) + np.array([0, 0, z + tall])
-        if z + tall < 2.35 and not any((start < other[1]).all() and (stop > other[0]).all() for other in taken):
-            host.attach(item, x, y, z, angle).resting = True
-            return True
-    return False
-
-
-def strew(stock: Stock, host: Thing, odds: Odds, count: float, below: float = np.inf) -> Thing:
-    """Try about `count` things on `host`, more or fewer as the room is messy or tidy."""
-    for _ in range(stock.dice.arrays.poisson(count * stock.mess)):
-        name = stock.dice.weighted(odds)
-        rest(stock.dice, host, stock.make(name, (1.2 if name == "tv" else 0.6, 0.6, 0.8)), below=below)
-    return host
-
-
-def scatter_papers(d: Dice, host: Thing, count: int) -> None:
-    """Flat litter, too slight to be an object: it counts as part of `host`."""
-    litter = Thing(host.name, host.shape)
-    for _ in range(count):
-        size = d.pick((0.21, 0.29, d(0.002, 0.015)), (d(0.04, 0.12), d(0.04, 0.15), d(0.015, 0.05)))
-        rest(
-            d,
-            litter,
-            Thing("", Shape().box(size[0], size[1], (0, size[2]), d.pick(m.white, m.printed, m.plastic)(d))),
-            below=1.15,
-        )
-    host.shape = Shape().add(host.shape, *(piece.shape.moved(*piece.position, piece.yaw) for piece in litter.children))
 
 
 def dressed(stock: Stock, name: str) -> Thing:
@@ -175,6 +42,8 @@ def seat_at(stock: Stock, host: Thing, seat: Thing, x: float, y: float, yaw: flo
     twist = d.around(0.9 if seat.name == "office chair" else 0.45) if pulled else d.around(0.09)
     if d.chance(0.04 * stock.mess):
         rest(d, copy, stock.make(d.pick("backpack", "clothes", "bag", "pillow")), (0, 0.06), below=0.62)
+    elif d.chance(0.04 * stock.mess):
+        hang_on_back(d, copy)
     host.attach(
         copy,
         x + away * np.sin(yaw) + d.around(0.025),
@@ -208,11 +77,13 @@ def table_set(
         if d.chance(full):
             seat_at(stock, table, seat, x, y, yaw, disorder)
     scatter_papers(d, table, d.pick(0, 0, 3))
+    if d.chance(0.2):
+        stow_under(stock, table, 1)
     return strew(stock, table, ON_TABLES, clutter)
 
 
-def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45) -> Thing:
-    d, desk = stock.dice, stock.make("desk", (2.3, 1.7, 1.6))
+def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45, shape: Shape | None = None) -> Thing:
+    d, desk = stock.dice, Thing("desk", shape) if shape else stock.make("desk", (2.3, 1.7, 1.6))
     (left, rear, _), (right, front, _) = desk.shape.bounds
     x, ys = d.around(0.1), np.arange(rear + 0.3, front + 0.1, 0.04)
     edge = float(ys[np.argmin(desk.shape.heights(np.stack([np.full_like(ys, x), ys], 1)) > 0.5)])
@@ -236,9 +107,12 @@ def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45) -
         elif d.chance(0.25):
             rest(d, desk, stock.make("computer tower"), yaw=0, below=1.0)
     strew(stock, desk, ON_DESKS, 5, 1.0)
-    scatter_papers(d, desk, int(d(0, 7) * stock.mess))
+    scatter_papers(d, desk, int(d(0, 12) * stock.mess))
     if d.chance(0.9):
         seat_at(stock, desk, seat or stock.make(d.pick("chair", "office chair")), x, edge, np.pi, 0.6)
+    stow_under(stock, desk, 1.5)
+    if d.chance(0.15):
+        desk.attach(stock.make("file cabinet", (0.5, 0.7, 0.75)), right + 0.25, rear + 0.36, loose=True)
     return desk
 
 
@@ -279,6 +153,8 @@ def bed_set(stock: Stock) -> Thing:
                     top - 0.03 + 0.07 * row * (lean < 0.4),
                     d.around(0.12),
                 )
+    if d.chance(0.35):
+        throw_over(d, bed, d.pick("blanket", "blanket", "clothes", "towel"))
     _flank(stock, bed, "nightstand", 0.6)
     return strew(stock, bed, ON_SOFT, 1.2, 1.3)
 
@@ -300,6 +176,8 @@ def sofa_set(stock: Stock) -> Thing:
     (left, rear, _), (right, front, _) = couch.shape.bounds
     for x in (left + 0.42, right - 0.42, 0.0)[: d.pick(0, 0, 1, 2, 2, 3)]:
         _cushion(stock, couch, x + d.around(0.04))
+    if d.chance(0.2):
+        throw_over(d, couch, d.pick("blanket", "clothes"))
     _flank(stock, couch, "end table", 0.3)
     if d.chance(0.7):
         table = dressed(stock, d.pick("coffee table", "coffee table", "coffee table", "ottoman"))
@@ -341,7 +219,7 @@ def shelves(stock: Stock, name: str, hung: bool = False) -> Thing:
     if not hung and (model := stock.model(name, (2.5, 0.6, 2.3))) and d.chance(0.4):
         return strew(stock, Thing(name, model), ON_SHELVES, 5, d(0.8, 2))
     (width, depth, _), thing = shape.size, Thing(name, shape)
-    full, apart, books = d(0.5, 1), d.pick(0, 0, 0.25, 0.8), d(0.7, 1) if name == "bookshelf" else d(0, 0.2)
+    full, apart, books = d(0.5, 1), d.pick(0, 0, 0, 0.2, 0.7), d(0.7, 1) if name == "bookshelf" else d(0, 0.2)
     for z, above in pairwise([*levels, levels[-1] + 0.45]):
         x = 0.03 - width / 2
         while x < width / 2 - 0.12:
@@ -364,6 +242,50 @@ def shelves(stock: Stock, name: str, hung: bool = False) -> Thing:
                     shape.add(item)
             x += wide + d(0, 0.08)
     return thing
+
+
+def wall_unit(stock: Stock) -> Thing:
+    """A built-in cabinet of several bays: doors, drawers, and niches with things in them."""
+    d, paint, shape, x = stock.dice, m.panel(stock.dice), Shape(), 0.0
+    height, waist, deep, niches = d(1.8, 2.33), d(0.55, 1.0), d(0.38, 0.65), []
+    for _ in range(d.count(2, 4)):
+        width, style, top = (
+            d(0.5, 1.1),
+            d.pick("doors", "doors", "niche", "shelves"),
+            height - d.pick(0, 0, 0, d(0, 0.4)),
+        )
+        depth = deep * d.pick(1, 1, d(0.6, 0.9))
+        bay = casework.carcass(d, width, deep, (0.02, waist), paint, d.pick(0, 0, 3)).moved(0, deep / 2)
+        shut = {"doors": waist, "niche": waist + d(0.45, 0.75), "shelves": top}[style]
+        if top - shut > 0.15:
+            bay.add(casework.carcass(d, width, depth, (shut, top), paint).moved(0, depth / 2))
+        if shut > waist:
+            levels = np.linspace(0, shut - waist, 2 if style == "niche" else 4)[1:].tolist()
+            bay.add(casework.open_case(width, depth, levels, 1, paint, True).moved(0, depth / 2, waist))
+            niches += [(x + width / 2, depth * 0.6, waist + z, width - 0.1) for z in [0, *levels[:-1]]]
+        shape.add(bay.moved(x + width / 2))
+        x += width
+    unit = Thing("cabinet", shape.moved(-x / 2, -deep / 2))
+    for middle, y, z, width in niches:
+        name = d.weighted(ON_SHELVES)
+        item = stock.make(name, (width, 0.3, 0.3)).shape.moved(middle - x / 2 + d.around(0.05), y - deep / 2, z)
+        if d.chance(0.5):
+            unit.shape.add(item)
+        else:
+            unit.attach(Thing(name, item, resting=True))
+    return unit
+
+
+def stacked_chairs(stock: Stock) -> Thing:
+    chair = stock.make("chair").shape
+    return Thing("chair", Shape().add(*(chair.moved(0, 0.025 * i, 0.09 * i) for i in range(stock.dice.count(2, 6)))))
+
+
+def leaning(stock: Stock) -> Thing:
+    """Something flat, propped on the floor."""
+    d, name = stock.dice, stock.dice.pick("picture", "box", "object", "mirror")
+    slab = Shape().box(d(0.3, 0.9), d(0.03, 0.12), (0, d(0.5, 1.4)), d.pick(m.cardboard, m.plastic, m.panel)(d))
+    return Thing(name, (slab if name in ("box", "object") else stock.make(name).shape).tilted(d(0.08, 0.25)))
 
 
 def clothes_rail(stock: Stock) -> Thing:
@@ -394,6 +316,9 @@ GROUPS = {
     "desk": workplace,
     "tv stand": tv_set,
     "clothes rail": clothes_rail,
+    "wall unit": wall_unit,
+    "stacked chairs": stacked_chairs,
+    "leaning": leaning,
     "floor lamp": lambda stock: Thing("lamp", props.lamp(stock.dice, standing=True)),
     "chairs": lambda stock: row_of(
         stock, stock.dice.pick("chair", "chair", "chair", "armchair"), stock.dice.count(2, 5)

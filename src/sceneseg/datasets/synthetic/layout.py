@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.datasets.synthetic import casework, fitted, groups, props, shell, textiles
+from sceneseg.datasets.synthetic import casework, clutter, fitted, groups, props, shell, textiles
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.assets import Model
 from sceneseg.datasets.synthetic.dice import Dice
-from sceneseg.datasets.synthetic.groups import Odds, dressed
+from sceneseg.datasets.synthetic.groups import dressed
 from sceneseg.datasets.synthetic.plan import Plan, outline
+from sceneseg.datasets.synthetic.settings import COOKING, HOME, PUBLIC, SLEEPING, WASHING, WORK, Setting
 from sceneseg.datasets.synthetic.shape import Shape
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 
 
 def _back_to_wall(plan: Plan, make: Callable[[], Thing], front: float = 0.5, corner: float = 0.3) -> bool:
     """A piece that the room needs: several are tried."""
-    return any(plan.against_wall(make(), front=front, corner=corner, gap=plan.dice(0.01, 0.08)) for _ in range(3))
+    return any(plan.against_wall(make(), front=front, corner=corner, gap=plan.dice(0.01, 0.08)) for _ in range(5))
 
 
 def _bedroom(plan: Plan, stock: Stock) -> None:
@@ -50,13 +51,13 @@ def _living_room(plan: Plan, stock: Stock) -> None:
             _back_to_wall(plan, lambda: dressed(stock, "couch"), 0.3)
     if d.chance(0.6):
         _back_to_wall(plan, lambda: dressed(stock, "tv stand"))
-    if d.chance(0.35):
+    if d.chance(0.5):
         _dining(plan, stock)
 
 
 def _dining(plan: Plan, stock: Stock) -> None:
     seat = stock.make("chair")
-    if not any(plan.in_the_open(groups.table_set(stock, seat), 0.55) for _ in range(2)):
+    if not any(plan.in_the_open(groups.table_set(stock, seat), 0.5) for _ in range(4)):
         plan.against_wall(groups.table_set(stock, seat), front=0.5)
 
 
@@ -91,7 +92,7 @@ def _kitchen(plan: Plan, stock: Stock) -> None:
         plan.against_wall(fitted.oven_tower(stock, units), front=0.6)
     if d.chance(0.25):
         plan.in_the_open(fitted.island(stock, units), 0.65)
-    if plan.area > 11 and d.chance(0.75):
+    if plan.area > 10 and d.chance(0.85):
         _dining(plan, stock)
 
 
@@ -111,15 +112,33 @@ def _bathroom(plan: Plan, stock: Stock) -> None:
         _back_to_wall(plan, lambda: fitted.bath(stock, span), 0.4, 1)
     elif d.chance(0.7):
         _back_to_wall(plan, lambda: stock.make("shower"), 0.4, 1)
-    _back_to_wall(plan, lambda: fitted.toilet_set(stock), 0.35, 0.2)
-    if d.chance(0.3) or not _back_to_wall(plan, lambda: fitted.vanity(stock, public and d.chance(0.7)), 0.4):
+    if d.chance(0.2) or not _back_to_wall(plan, lambda: fitted.vanity(stock, public and d.chance(0.7)), 0.4):
         for _ in range(1 + public):
             _back_to_wall(plan, lambda: fitted.with_mirror(stock, stock.make("sink"), 0.6), 0.35)
+    _back_to_wall(plan, lambda: fitted.toilet_set(stock), 0.3, 0.2)
+
+
+def _desk_bank(plan: Plan, stock: Stock, seat: Thing) -> None:
+    """Like desks side by side and face to face, perhaps with screens between them."""
+    d, shape = plan.dice, casework.desk(plan.dice)
+    (_, rear, _), width = shape.bounds[0], shape.size[0]
+    first, screened = groups.workplace(stock, seat, 0.85, shape), d.chance(0.4)
+    for column, facing in ((0, 1), (1, 0), (1, 1))[: d.count(1, 3)]:
+        desk = groups.workplace(stock, seat, 0.85, shape)
+        first.attach(
+            desk, column * (width + 0.01), facing * (2 * rear - 0.06 * screened), 0, facing * np.pi, loose=True
+        )
+    if screened:
+        first.attach(Thing("wall", Shape().box(width, (rear - 0.055, rear - 0.005), (0, d(1.1, 1.65)), m.fabric(d, 0))))
+    plan.in_the_open(first, 0.75)
 
 
 def _office(plan: Plan, stock: Stock) -> None:
     d, seat = plan.dice, stock.make("office chair")
-    for _ in range(max(1, round(plan.area / d(5, 11)))):
+    banked = plan.area > 15 and d.chance(0.45)
+    if banked:
+        _desk_bank(plan, stock, seat)
+    for _ in range(max(1, round(plan.area / d(5, 11))) - 2 * banked):
         desk = groups.workplace(stock, seat if d.chance(0.6) else stock.make(d.pick("office chair", "chair")), 0.85)
         if d.chance(0.25) or not plan.against_wall(desk, front=0.6, gap=d(0.01, 0.1)):
             plan.in_the_open(desk, 0.3)
@@ -158,8 +177,8 @@ def _classroom(plan: Plan, stock: Stock) -> None:
         ):
             piece = groups.table_set(stock, seat, shape, sides, 0.3) if tables else Thing(seat.name, seat.shape)
             if computers and tables:
-                groups.rest(d, piece, stock.make("monitor"), (0, 0.1), np.pi)
-                groups.rest(d, piece, stock.make("keyboard"), (0, -0.15), np.pi)
+                clutter.rest(d, piece, stock.make("monitor"), (0, 0.1), np.pi)
+                clutter.rest(d, piece, stock.make("keyboard"), (0, -0.15), np.pi)
             if len(plan.things) < 65:
                 plan.try_add(piece, (x, y + d.around(0.02), 0, d.around(0.015)))
 
@@ -215,192 +234,6 @@ def _utility_room(plan: Plan, stock: Stock) -> None:
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What fills a room after its main pieces."""
-
-    furniture: Odds  # along the walls
-    litter: Odds  # on the floor
-    hung: Odds  # on the walls
-    curtains: float  # the share of rooms whose windows have them
-
-
-HOME = Setting(
-    {
-        "cabinet": 3,
-        "bookshelf": 2,
-        "shelf": 2,
-        "chair": 2,
-        "armchair": 1.5,
-        "end table": 1.5,
-        "floor lamp": 1.5,
-        "table": 1.5,
-        "plant": 1,
-        "desk": 1,
-        "ottoman": 0.7,
-        "dresser": 0.5,
-        "bench": 0.4,
-        "stool": 0.5,
-        "piano": 0.3,
-        "fireplace": 0.3,
-        "bicycle": 0.3,
-        "radiator": 0.5,
-        "trash cans": 0.6,
-        "stairs": 0.1,
-    },
-    {
-        "box": 2,
-        "bag": 2,
-        "backpack": 1.5,
-        "shoe": 2,
-        "trash can": 2.5,
-        "object": 2.5,
-        "storage bin": 1,
-        "fan": 0.5,
-        "guitar": 0.4,
-        "speaker": 0.4,
-        "plant": 0.5,
-        "mat": 0.3,
-        "suitcase": 0.5,
-    },
-    {"picture": 8, "mirror": 0.8, "clock": 0.7, "shelf": 1.2, "tv": 0.7, "clothes": 0.6, "object": 0.8, "cabinet": 0.3},
-    0.45,
-)
-SLEEPING = Setting(
-    {
-        "dresser": 4,
-        "wardrobe": 2,
-        "cabinet": 1.5,
-        "bookshelf": 1.5,
-        "shelf": 1.5,
-        "chair": 1.5,
-        "armchair": 1,
-        "tv stand": 1.2,
-        "floor lamp": 1,
-        "clothes rail": 0.8,
-        "table": 0.8,
-        "nightstand": 0.6,
-        "ottoman": 0.4,
-        "refrigerator": 0.3,
-        "bench": 0.3,
-    },
-    {**HOME.litter, "clothes": 2, "laundry basket": 1.5, "suitcase": 1.5, "shoe": 3, "backpack": 2.5, "pillow": 0.3},
-    {**HOME.hung, "clothes": 1.5, "towel": 0.8, "mirror": 1.5, "bag": 0.3},
-    0.55,
-)
-WORK = Setting(
-    {
-        "cabinet": 3,
-        "file cabinets": 2.5,
-        "bookshelf": 2.5,
-        "shelf": 2,
-        "chairs": 1.5,
-        "chair": 1,
-        "office chair": 1,
-        "table": 2,
-        "trash cans": 1.5,
-        "couch": 0.6,
-        "armchair": 0.5,
-        "copier": 0.2,
-        "cart": 0.4,
-        "plant": 0.5,
-        "water cooler": 0.3,
-        "radiator": 0.5,
-        "refrigerator": 0.2,
-        "ladder": 0.1,
-        "bench": 0.3,
-    },
-    {
-        "box": 4,
-        "trash can": 4,
-        "backpack": 1.5,
-        "bag": 1,
-        "object": 2,
-        "computer tower": 0.8,
-        "storage bin": 0.8,
-        "fan": 0.3,
-    },
-    {
-        "whiteboard": 4,
-        "picture": 3.5,
-        "bulletin board": 1.2,
-        "tv": 1,
-        "clock": 0.7,
-        "shelf": 1,
-        "cabinet": 1,
-        "object": 0.8,
-        "clothes": 0.3,
-        "fire extinguisher": 0.3,
-    },
-    0.07,
-)
-PUBLIC = Setting(
-    {
-        "chairs": 3,
-        "chair": 1.5,
-        "table": 2,
-        "trash cans": 2.5,
-        "cabinet": 1.5,
-        "bench": 1,
-        "armchair": 1,
-        "end table": 0.7,
-        "plant": 0.8,
-        "cart": 0.4,
-        "radiator": 0.5,
-        "water cooler": 0.3,
-        "couch": 0.5,
-        "shelf": 0.4,
-        "piano": 0.15,
-        "stairs": 0.2,
-    },
-    {"trash can": 4, "box": 1, "object": 1, "backpack": 0.5},
-    {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "tv": 2, "rail": 0.3},
-    0.12,
-)
-COOKING = Setting(
-    {
-        "trash cans": 4,
-        "cabinet": 2,
-        "shelf": 1.5,
-        "table": 1,
-        "chair": 1,
-        "cart": 0.5,
-        "water cooler": 0.6,
-        "stool": 0.6,
-        "refrigerator": 0.5,
-    },
-    {"trash can": 3, "box": 1.5, "bag": 1.5, "object": 1.5, "mat": 1},
-    {
-        "picture": 3,
-        "clock": 1,
-        "shelf": 1,
-        "paper towel dispenser": 1,
-        "soap dispenser": 0.7,
-        "towel": 1,
-        "object": 1,
-        "tv": 0.4,
-        "bulletin board": 0.4,
-        "fire extinguisher": 0.3,
-    },
-    0.25,
-)
-WASHING = Setting(
-    {"trash can": 3, "cabinet": 1, "shelf": 0.8, "laundry basket": 0.6, "radiator": 0.3, "washing machine": 0.2},
-    {"mat": 3, "trash can": 1.5, "object": 1.5, "bottle": 1, "toilet paper": 0.7, "towel": 0.5},
-    {
-        "towel": 6,
-        "rail": 1.5,
-        "picture": 1,
-        "soap dispenser": 1,
-        "paper towel dispenser": 1,
-        "cabinet": 0.5,
-        "shelf": 0.4,
-        "clothes": 0.4,
-    },
-    0.2,
-)
-
-
-@dataclass(frozen=True)
 class Kind:
     share: float
     width: tuple[float, float]
@@ -414,10 +247,10 @@ KINDS = {
     "living room": Kind(13, (3.4, 5.5), (4, 7), _living_room, HOME),
     "studio apartment": Kind(6, (4.5, 7), (6, 8.5), _studio, HOME),
     "kitchen": Kind(12, (2.4, 5), (3.2, 7), _kitchen, COOKING),
-    "bathroom": Kind(9, (1.5, 2.4), (2.3, 3.6), _bathroom, WASHING),
+    "bathroom": Kind(9, (1.55, 2.6), (2.6, 3.8), _bathroom, WASHING),
     "washroom": Kind(2, (2.8, 3.8), (3.5, 5.5), _bathroom, WASHING),
     "office": Kind(14, (2.9, 6), (3.6, 7), _office, WORK),
-    "conference room": Kind(8, (3.3, 5.5), (4.2, 8), _conference_room, PUBLIC),
+    "conference room": Kind(9, (3.4, 5.5), (4.2, 8), _conference_room, PUBLIC),
     "classroom": Kind(4, (4.5, 7), (5, 8), _classroom, PUBLIC),
     "lounge": Kind(7, (4, 7), (4.5, 8.5), _lounge, PUBLIC),
     "library": Kind(3, (4, 6), (4.5, 7.5), _library, WORK),
@@ -463,14 +296,19 @@ def _hang(plan: Plan, stock: Stock, name: str) -> None:
 
 def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
     d, perimeter = plan.dice, sum(wall.length for wall in plan.walls)
-    for _ in range(round(perimeter * d(0.18, 0.6))):
-        plan.against_wall(dressed(stock, d.weighted(setting.furniture)), front=0.35, gap=d.pick(0.02, d(0.02, 0.15)))
+    pieces = [dressed(stock, d.weighted(setting.furniture)) for _ in range(round(perimeter * d(0.18, 0.65)))]
+    for piece in sorted(pieces, key=lambda piece: -np.linalg.norm(piece.shape.size)):
+        plan.against_wall(piece, front=0.35, gap=d.pick(0.02, d(0.02, 0.15)))
     for _ in range(round(perimeter * d(0.08, 0.35))):
         _hang(plan, stock, d.weighted(setting.hung))
     for _ in range(round(perimeter * d(0.1, 0.4) * stock.mess)):
         name = d.weighted(setting.litter)
-        thing = dressed(stock, name) if name in groups.CLUTTER else stock.make(name, (1.2, 0.9, 1.5))
-        if d.chance(0.3) or not plan.against_wall(_turned(thing, d.around(0.25)), gap=d(0.01, 0.15), loose=True):
+        thing = dressed(stock, name) if name in (*clutter.CLUTTER, "leaning") else stock.make(name, (1.2, 0.9, 1.5))
+        if name == "leaning":
+            plan.against_wall(thing, loose=True)
+        elif d.chance(0.8 if "chair" in name else 0.2) or not plan.against_wall(
+            _turned(thing, d.around(0.25)), gap=d(0.01, 0.15), loose=True
+        ):
             plan.in_the_open(thing, square=False, loose=True)
     for _ in range(d.pick(0, 0, 1, 2)):
         light, (x, y) = (
@@ -485,12 +323,20 @@ def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) ->
     kind = KINDS[name or d.weighted({name: kind.share for name, kind in KINDS.items()})]
     domestic, wet = kind.setting in (HOME, SLEEPING, WASHING), kind.setting is WASHING
     plan = Plan(d, outline(d, d(*kind.width), d(*kind.depth)), d(2.35, 2.75) if domestic else d(2.45, 3.2))
-    stock = Stock(d, models, d.pick(d(0.3, 0.9), d(0.7, 1.4), d(1.2, 2.2)))
+    stock = Stock(d, models, d.pick(d(0.2, 0.8), d(0.6, 1.3), d(1.0, 2.2)))
+    if not wet and d.chance(0.25):
+        d.pick(*plan.walls).absent = True
     leaf = d.pick(m.wood, m.wood, m.white, m.white, m.plastic)(d)
     trim = d.pick(leaf, leaf, m.white(d), m.plastic(d))
     for index in range(1 if wet else d.pick(1, 1, 2, 2, 3) + 3 * (kind is KINDS["hallway"])):
         shell.add_door(plan, leaf, trim, closet=index > 0 and domestic and d.chance(0.4))
+    if kind.setting is SLEEPING and d.chance(0.35):
+        shell.add_closet(plan, stock, leaf, trim)
     shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 3), kind.setting.curtains)
+    if d.chance(0.12):
+        plan.against_wall(
+            Thing("object", Shape().drum(d(0.025, 0.07), (0, plan.height), m.casing(d))), corner=0.7, gap=0.04
+        )
     if plan.area > 25 and d.chance(0.25):
         column = Shape().drum(d(0.15, 0.33), (0, plan.height), m.wall_paint(d), 1, d.pick(2, 20))
         plan.in_the_open(Thing("column", column), square=False)

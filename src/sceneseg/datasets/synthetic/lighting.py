@@ -40,9 +40,17 @@ def light(plan: Plan, cloud: Cloud, harshness: float = 1.0) -> np.ndarray:
     level = ambient + (1 - ambient) * (direct / (direct.mean() + 1e-6)).clip(0, 3) ** 0.7
     level *= (1 - d(0.25, 0.55) * (1 - open_nearby)) * (1 - d(0.25, 0.55) * (1 - open_above))
     level *= np.exp(
-        harshness * (d(-0.25, 0.25) + d(0.03, 0.14) * d.waves(points, 2.0) + d(0.01, 0.05) * d.waves(points, 0.3, 12))
+        harshness
+        * (
+            d.pick(d(-0.7, 0), d(-0.2, 0.3), d(-0.2, 0.3), d(0, 0.35))
+            + d(0.03, 0.14) * d.waves(points, 2.0)
+            + d(0.01, 0.05) * d.waves(points, 0.3, 12)
+        )
     )
     warmth = harshness * (d.pick(d(-0.04, 0.1), d(0.02, 0.22)) + d(0, 0.05) * d.waves(points, 3.0))
     colors = cloud.colors * level[:, None] * (1 + np.outer(warmth, (0.7, 0, -1.2)))
-    colors = colors.clip(0) ** (1 + harshness * d(-0.15, 0.2)) + d.arrays.normal(0, 0.008, (len(points), 1))
+    if harshness and d.chance(0.4):  # glare and patches of sun
+        glare = (d.waves(points, d(1, 3), 10) - d(1.3, 2)).clip(0, 0.3) * np.abs(normals[:, d.pick(0, 1, 2, 2, 2)])
+        colors += glare[:, None] * d(0.4, 2)
+    colors = colors.clip(0) ** (1 + harshness * d(-0.15, 0.2)) + d.arrays.normal(0, d(0.001, 0.007), (len(points), 1))
     return (colors.clip(0, 1) * 255).astype(np.uint8)

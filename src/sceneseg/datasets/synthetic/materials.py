@@ -88,7 +88,8 @@ def casing(d: Dice) -> Material:
 
 
 def legs(d: Dice) -> Material:
-    return d.pick(black, black, metal, metal, wood)(d)
+    """Chrome legs are mostly lost to a depth camera."""
+    return replace(metal(d), dropout=d(0.4, 0.9)) if d.chance(0.15) else d.pick(black, black, metal, metal, wood)(d)
 
 
 def fabric(d: Dice, patterned: float = 0.25) -> Material:

@@ -22,6 +22,8 @@ class Wall:
     yaw: float
     openings: list[tuple[float, float, float, float]] = field(default_factory=list)  # x, x, z, z
 
+    absent: bool = False  # the room opens into a larger space here
+
     def pose(self, along: float, out: float = 0, z: float = 0) -> Pose:
         return compose((self.start[0], self.start[1], 0, self.yaw), (along, out, z, 0))
 
@@ -69,6 +71,9 @@ def outline(d: Dice, width: float, depth: float) -> np.ndarray:
         if length > 3.5 and d.chance(0.22):
             start, stop, jut = length * d(0.4, 0.46), length * d(0.53, 0.6), d.pick(d(0.08, 0.4), -d(0.3, 0.9))
             steps = [*steps, (0, start), (jut, start), (jut, stop), (0, stop)]
+        elif length > 4.5 and behind > 3.5 and d.chance(0.15):  # a partition
+            start, jut = length * d(0.42, 0.54), behind * d(0.15, 0.38)
+            steps = [*steps, (0, start), (jut, start), (jut, start + 0.2), (0, start + 0.2)]
         points += [corner + back * across + ahead * along for across, along in steps]
     return np.array(points)
 
@@ -139,8 +144,8 @@ class Plan:
             self.keep_clear(gangway, pose)
         return True
 
-    def some_wall(self, length: float) -> Wall | None:
-        fitting = {wall: wall.length for wall in self.walls if wall.length >= length}
+    def some_wall(self, length: float, built: bool = True) -> Wall | None:
+        fitting = {wall: wall.length for wall in self.walls if wall.length >= length and not (built and wall.absent)}
         return self.dice.weighted(fitting) if fitting else None
 
     def against_wall(
@@ -149,7 +154,7 @@ class Plan:
         """Back to a wall, at height `z`; in a corner with the probability `corner`; often touching a neighbour."""
         d, (low, high) = self.dice, (thing.extents or [thing.shape.bounds])[0]
         for _ in range(25):
-            if not (wall := self.some_wall(high[0] - low[0])):
+            if not (wall := self.some_wall(high[0] - low[0], built=z + high[2] > 1.1 or z > 0)):
                 break
             first, last = -low[0], wall.length - high[0]
             along = d.pick(first, last) if d.chance(corner) else d(first, last)

@@ -30,17 +30,21 @@ class Scanner:
     voxel: float
     band: float  # truncation at two metres
     carving: float
+    window: int  # pixels over which depth is blurred
+    support: float  # the share of that window that must agree
     top: float  # the highest that the operator aims
     thorough: float  # the share of the room's sights that the operator takes in
 
     @classmethod
     def structured_light(cls, d: Dice) -> "Scanner":
-        optics = (d(135, 150), d(2.8, 4), d(0.1, 0.25), d(0.003, 0.009), d(0.002, 0.009))
+        optics = (d(135, 150), d(2.8, 4), d(0.1, 0.25), d(0.003, 0.011), d(0.002, 0.009))
         return cls(
             *optics,
             d(0.018, 0.022),
-            d(0.04, 0.07),
-            d(0.1, 0.7),
+            d(0.045, 0.08),
+            d(0.1, 0.9),
+            d.pick(1, 1, 2),
+            d.pick(0.1, 0.3, 0.3, 0.5),
             d.pick(d(0.7, 1.3), d(1.2, 1.8), d(1.2, 2.3)),
             d(0.7, 1),
         )
@@ -48,7 +52,18 @@ class Scanner:
     @classmethod
     def phone(cls, d: Dice) -> "Scanner":
         return cls(
-            d(110, 125), 5, 0.05, d(0.001, 0.004), d(0.002, 0.007), d(0.022, 0.03), d(0.06, 0.09), 1, d(1.6, 2.8), 1
+            d(110, 125),
+            5,
+            0.05,
+            d(0.001, 0.004),
+            d(0.002, 0.007),
+            d(0.022, 0.03),
+            d(0.06, 0.09),
+            1,
+            2,
+            0.1,
+            d(1.6, 2.8),
+            1,
         )
 
 
@@ -97,7 +112,7 @@ def _standing_places(plan: Plan) -> np.ndarray:
 def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None]]:
     """What the operator aims at, each with the yaw of the side to see it from, if it has one."""
     d, sights = plan.dice, list[tuple[np.ndarray, float | None]]()
-    for wall in plan.walls:
+    for wall in (wall for wall in plan.walls if not wall.absent and d.chance(scanner.thorough)):
         for along, z in product(np.arange(d(0, 0.5), wall.length, 0.75), np.arange(scanner.top, 0, -0.7)):
             sights.append((np.array(wall.pose(along, 0.1, z)[:3]), wall.yaw))
     for thing in plan.things:
@@ -131,34 +146,42 @@ def _simplified(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
     _, patch = np.unique(cell_keys(cloud.points, 0.08), return_inverse=True)
     agreement = np.linalg.norm([np.bincount(patch, axis) for axis in cloud.normals.T], axis=0) / np.bincount(patch)
     flat = agreement[patch] > d.arrays.uniform(0.8, 0.97, len(patch))
-    order = d.arrays.permutation(np.flatnonzero(flat))
-    kept = ~flat & (d.arrays.random(len(flat)) < d(0.6, 0.9))
-    kept[
-        order[np.unique(cell_keys(cloud.points[order] @ turn(d.angle()), voxel * d(1.15, 1.6)), return_index=True)[1]]
-    ] = True
+    scaled = cloud.points @ turn(d.angle()) / (voxel * d.pick(d(1.0, 1.2), d(1.0, 1.6)))
+    order = np.flatnonzero(flat)[np.argsort(np.abs(scaled[flat] % 1 - 0.5).sum(1))]
+    kept = ~flat & (d.arrays.random(len(flat)) < d(0.7, 1))
+    kept[order[np.unique(cell_keys(scaled[order], 1), return_index=True)[1]]] = True
     cells = ((cloud.points - cloud.points.min(0)) / 0.05).astype(int)
     filled = np.zeros(cells.max(0) + 1, bool)
     filled[tuple(cells.T)] = True
     piece = label(filled, np.ones((3, 3, 3)))[0][tuple(cells.T)]
-    return cloud[kept & (np.bincount(piece)[piece] > 150)]
+    return cloud[kept & (np.bincount(piece)[piece] > 80)]
+
+
+def _record(plan: Plan, stage: Stage, scanner: Scanner) -> list[Frame]:
+    """Frames with their errors: of depth, of colour, and of the pose that tracking gives them."""
+    d, frames, (height, width) = plan.dice, [], IMAGE
+    errors = sum(gaussian_filter(d.arrays.normal(0, blur * 2.4, (300, 300)), blur, mode="wrap") for blur in (1, 3, 12))
+    adapting, flicker, slip = d(0.1, 0.5), d(0.08, 0.25), d(0.4, 2.2)
+    skew = d.arrays.normal(0, scanner.drift, (3, 3))  # views from opposite sides disagree the most
+    for pose in _poses(plan, scanner):
+        row, column = d.count(0, 300 - height), d.count(0, 300 - width)
+        error = (errors[row : row + height, column : column + width] * scanner.noise).astype(np.float32)
+        frame = stage.photograph(pose, scanner.focal, error, scanner.reach * d(0.9, 1.1), scanner.grazing)
+        depth = np.zeros_like(frame.depth)
+        sensor.match_windows(frame.depth, scanner.window, scanner.support, depth)
+        gain = (0.5 / (frame.colors[::8, ::8].mean() + 0.05)) ** adapting
+        gain *= np.exp(d.around(flicker) + d.arrays.normal(0, 0.025, 3))
+        shift = (round(d.around(slip)), round(d.around(slip)))  # the colour camera is never quite in register
+        colors = np.roll(frame.colors, shift, (0, 1)) * gain.astype(np.float32)
+        drift = scanner.drift * (2.5 if d.chance(0.1) else 0.8)
+        jolt = Rotation.from_rotvec(d.arrays.normal(0, drift / 3, 3)).as_matrix()
+        believed = np.column_stack([jolt @ pose[:, :3], pose[:, 3] + skew @ pose[:, 2] + d.arrays.normal(0, drift, 3)])
+        frames.append(replace(frame, pose=believed, depth=depth, colors=colors))
+    return frames
 
 
 def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
-    d, frames, (height, width) = plan.dice, [], IMAGE
-    errors = sum(gaussian_filter(d.arrays.normal(0, blur * 2.4, (400, 400)), blur, mode="wrap") for blur in (1, 6))
-    poses, adapting, slip = _poses(plan, scanner), d(0.1, 0.5), d(0.3, 1.6)
-    jolts = Rotation.from_rotvec(d.arrays.normal(0, scanner.drift / 3, (len(poses), 3))).as_matrix()
-    for pose, jolt in zip(poses, jolts, strict=True):
-        row, column = d.count(0, 400 - height), d.count(0, 400 - width)
-        error = (errors[row : row + height, column : column + width] * scanner.noise).astype(np.float32)
-        frame = stage.photograph(pose, scanner.focal, error, scanner.reach * d(0.9, 1.1), scanner.grazing)
-        gain = (0.5 / (frame.colors[::8, ::8].mean() + 0.05)) ** adapting * np.exp(
-            d.around(0.12) + d.arrays.normal(0, 0.025, 3)
-        )
-        shift = (round(d.around(slip)), round(d.around(slip)))  # the colour camera is never quite in register
-        colors = np.roll(frame.colors, shift, (0, 1)) * gain.astype(np.float32)
-        believed = np.column_stack([jolt @ pose[:, :3], pose[:, 3] + d.arrays.normal(0, scanner.drift, 3)])
-        frames.append(replace(frame, pose=believed, colors=colors))
+    d, frames = plan.dice, _record(plan, stage, scanner)
     bounds = np.array([(*plan.corners.min(0) - 2, -0.1), (*plan.corners.max(0) + 2, plan.height + 0.1)])
     grid = Rotation.from_rotvec((d.around(0.02), d.around(0.02), d.angle())).as_matrix()
     cloud = fuse(frames, bounds, grid, scanner.voxel, scanner.band, scanner.carving)
@@ -167,9 +190,10 @@ def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
     ].max(1).clip(0)
     cloud = cloud[cloud.weights > needed * np.exp(0.5 * d.waves(cloud.points, 0.25))]
     cloud = _simplified(d, cloud, scanner.voxel)
-    slide = d.arrays.normal(0, scanner.voxel * 0.22, cloud.points.shape)
+    slide = d.arrays.normal(0, scanner.voxel * 0.15, cloud.points.shape)
     slide -= cloud.normals * np.einsum("ni,ni->n", slide, cloud.normals)[:, None]
-    return replace(cloud, points=cloud.points + slide)
+    sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * scanner.drift * 1.8
+    return replace(cloud, points=cloud.points + slide + sag)
 
 
 def tripod(plan: Plan, stage: Stage) -> Cloud:

@@ -93,7 +93,7 @@ def _paint(table: np.ndarray, material: np.ndarray, x: float, y: float, z: float
     if material[PATTERN] == PRINT:
         light = _noise(table, 1.7 * y + 9, 1.7 * z, 1.7 * x)
         for channel in range(3):
-            color[channel] = max(0.03, color[channel] + 0.4 * light + 0.15 * _noise(table, x + 5 * channel, z, y))
+            color[channel] = max(0.03, color[channel] + 0.25 * light + 0.08 * _noise(table, x + 5 * channel, z, y))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -140,3 +140,25 @@ def measure(
             if material[ROUGHNESS] > 0:
                 far += 2.5 * material[ROUGHNESS] * _noise(table, 13 * z, 13 * x, 13 * y)
             depth[row, column] = far + error[row, column] * (0.3 + 0.175 * far * far)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def match_windows(depth: np.ndarray, radius: int, support: float, matched: np.ndarray) -> None:
+    """Blur `depth` into `matched` as matching a window of pixels does: corners round off, and thin things vanish.
+
+    A pixel keeps its return only if the share `support` of its window lies at about its depth.
+    """
+    height, width = depth.shape
+    for row in range(radius, height - radius):
+        for column in range(radius, width - radius):
+            far, total, count = depth[row, column], 0.0, 0
+            for down in range(-1, 2):
+                for across in range(-1, 2):
+                    ahead = depth[row + down * radius, column + across * radius]
+                    behind = depth[row - down * radius, column - across * radius]
+                    # Opposite pixels count as a pair, so that a sloping plane stays where it is.
+                    if abs(ahead + behind - 2 * far) < 0.025 * radius * far and min(ahead, behind) > 0:
+                        total += ahead
+                        count += 1
+            if far > 0 and count >= 9 * support:
+                matched[row, column] = total / count

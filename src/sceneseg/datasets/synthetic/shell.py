@@ -6,7 +6,9 @@ import numpy as np
 
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.casework import frame
+from sceneseg.datasets.synthetic.clutter import ON_SHELVES, ON_SILLS, strew
 from sceneseg.datasets.synthetic.dice import Dice
+from sceneseg.datasets.synthetic.groups import clothes_rail
 from sceneseg.datasets.synthetic.materials import Material
 from sceneseg.datasets.synthetic.plan import Placed, Plan, Wall, compose
 from sceneseg.datasets.synthetic.shape import Shape, lattice, near
@@ -24,7 +26,7 @@ def _cut_opening(
             break
         first, last = width / 2 + 0.1, chosen.length - width / 2 - 0.1
         along = d.pick(first, last) if z[0] == 0 and d.chance(0.5) else d(first, last)
-        if plan.is_free(space, chosen.pose(along)):
+        if plan.is_free(space, chosen.pose(along)) and not plan.contains(np.array([chosen.pose(along, -0.7)]))[0]:
             chosen.openings.append((*near(along, width), *z))
             plan.keep_clear(space, chosen.pose(along))
             return chosen, along
@@ -55,8 +57,8 @@ def add_door(plan: Plan, paint: Material, trim: Material, closet: bool = False) 
     width, height = d(0.7, 1.0) * (1 + double), min(d(1.98, 2.2), plan.height - 0.12)
     if not (found := _cut_opening(plan, width, (0, height), 0.7)):
         return
-    pose, bar, back = found[0].pose(found[1]), d(0.04, 0.1), -plan.thickness - 0.015
-    casing = Shape().box((width / 2 - 0.015, width / 2 + bar), (back, d(0.01, 0.03)), (0, height), trim).mirrored()
+    pose, bar, back = found[0].pose(found[1]), d(0.03, 0.11), -plan.thickness - 0.015
+    casing = Shape().box((width / 2 - 0.015, width / 2 + bar), (back, d(0.005, 0.03)), (0, height), trim).mirrored()
     casing.box(width + 2 * bar, (back, 0.02), (height - 0.015, height + bar), trim)
     leaf, side = _door_leaf(d, width / (1 + double), height, paint), d.pick(-1, 1)
     state = "shut" if double or closet else d.weighted({"shut": 5, "inward": 3.5, "outward": 1, "none": 1})
@@ -72,6 +74,30 @@ def add_door(plan: Plan, paint: Material, trim: Material, closet: bool = False) 
         leaf = leaf.moved(-width / 2, d.pick(-0.025, -0.025, back + 0.04))
         casing.add(leaf.mirrored() if double else leaf.scaled(side, 1, 1))
     plan.add(Thing("door" if state == "shut" else "doorframe", casing), pose, solid=False)
+
+
+def add_closet(plan: Plan, stock: Stock, paint: Material, trim: Material) -> None:
+    """A recess with clothes under a shelf, half hidden by a sliding door."""
+    d, width = plan.dice, plan.dice(0.9, 1.9)
+    if not (found := _cut_opening(plan, width, (0, 2.03), 0.5)):
+        return
+    rear, lining, clothes = -plan.thickness - 0.62, m.wall_paint(d), clothes_rail(stock)
+    sides = Shape().box((width / 2 + 0.1, width / 2 + 0.2), (rear, -plan.thickness), (0, plan.height), lining)
+    recess = Thing("wall", sides.mirrored().box(width + 0.4, (rear - 0.1, rear), (0, plan.height), lining))
+    recess.attach(Thing("doorframe", frame(width + 0.12, (-0.1, 2.09), 0.07, (-plan.thickness, 0.02), trim)))
+    recess.attach(Thing("clothes", clothes.shape.scaled(min(1, width / clothes.shape.size[0]), 1, 1)), 0, rear + 0.3)
+    recess.attach(
+        strew(stock, Thing("shelf", Shape().box(width + 0.2, 0.4, (1.7, 1.73), m.white(d))), ON_SHELVES, 5),
+        0,
+        rear + 0.2,
+    )
+    for x in np.arange(0.25 - width / 2, width / 2, 0.5):
+        recess.attach(
+            stock.make(d.pick("shoe", "box", "laundry basket", "suitcase", "bag"), (0.5, 0.5, 0.7)), x, rear + 0.3
+        )
+    if d.chance(0.6):
+        recess.attach(Thing("door", _door_leaf(d, width / 2, 2.02, paint).scaled(d.pick(-1, 1), 1, 1)), 0, -0.05)
+    plan.add(recess, found[0].pose(found[1]), solid=False)
 
 
 def _blinds(d: Dice, width: float, z: tuple[float, float]) -> Shape:
@@ -121,7 +147,10 @@ def _curtains(d: Dice, width: float, z: tuple[float, float]) -> list[Shape]:
 def add_windows(plan: Plan, stock: Stock, count: int, curtained: float) -> None:
     """Up to `count` windows of one design, mostly in one wall."""
     d, wall = plan.dice, None
-    width, sill = d.pick(d(0.6, 1.3), d(0.8, 1.6), d(1.5, 3.2)), d.pick(d(0.7, 1.1), d(0.7, 1.1), d(0.15, 1.4))
+    width, sill = (
+        d.pick(d(0.6, 1.3), d(0.8, 1.6), d(1.5, 3.2), min(d(2, 5), 0.8 * max(wall.length for wall in plan.walls))),
+        d.pick(d(0.7, 1.1), d(0.7, 1.1), d(0.15, 1.4)),
+    )
     z, recess = (sill, min(plan.height - 0.15, max(sill + 0.6, d(1.9, 2.5)))), d.pick(d(0.06, 0.18), d(0.1, 0.4))
     curtains, covered, heated = d.chance(curtained), d.chance(0.4), d.chance(0.35) and sill > 0.7
     for _ in range(count):
@@ -129,7 +158,8 @@ def add_windows(plan: Plan, stock: Stock, count: int, curtained: float) -> None:
             continue
         wall, along = found
         wall.openings[-1] = (*near(along, width), *z)
-        plan.add(_window(d, width, z, recess, covered), wall.pose(along), solid=False)
+        window = _window(d, width, z, recess, covered)
+        plan.add(strew(stock, window, ON_SILLS, 6 * recess, sill + 0.05), wall.pose(along), solid=False)
         if curtains:
             span = min(width + d(0.2, 0.9), 2 * along, 2 * (wall.length - along))
             for panel in _curtains(d, span, (d.pick(0.04, 0.04, max(0.04, sill - 0.2)), min(plan.height, z[1] + 0.15))):
@@ -165,16 +195,18 @@ def add_shell(plan: Plan, flooring: Material, tiled: bool) -> None:
         bands.append(((0.0, d(0.9, 2.2 if tiled else 1.2)), 0.005, m.tiles(d) if tiled else m.panel(d)))
     if d.chance(0.15):
         bands.append((near(d(0.4, 1.1), d(0.05, 0.12)), d(0.015, 0.05), m.panel(d)))
-    for wall in plan.walls:
+    for wall in (wall for wall in plan.walls if not wall.absent):
         shape = _wall_shape(wall, plan, m.wall_paint(d) if d.chance(0.08) else paint, bands)
         for _ in range(int(wall.length * d(0, 0.9))):  # switches, sockets and notices
             x, z, size = d(0.1, wall.length - 0.1), d.pick(0.35, 1.2, d(1, 1.7)), d(0.07, 0.16)
             if not any(left - 0.2 < x < right + 0.2 for left, right, _, _ in wall.openings):
                 shape.box(near(x, size), (0, d(0.006, 0.03)), near(z, size * 1.4), m.casing(d))
+        if wall.length > 2.5 and not wall.openings and d.chance(0.15):  # a pilaster, or a step in the wall
+            shape.box(near(d(0.6, wall.length - 0.6), d(0.2, 1.1)), (0, d(0.02, 0.1)), (0, plan.height), paint)
         if wall.length > 2 and d.chance(0.07):  # a bulkhead
             shape.box((0, wall.length), (0, d(0.2, 0.6)), (max(2.2, plan.height - 0.45), plan.height), paint)
         walls.add(shape.moved(*wall.pose(0)))
-    margin = d(1.1, 3.5)
+    margin = d(3, 5) if any(wall.absent for wall in plan.walls) else d(1.1, 3.5)
     x, y = (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
     walls.box(x, y, (-0.5, plan.height + 0.5), paint)
     floor = Shape().box(x, y, (-0.1, 0), flooring)

@@ -1,0 +1,201 @@
+"""The odds of the lesser things that fill each sort of room."""
+
+from dataclasses import dataclass
+
+from sceneseg.datasets.synthetic.clutter import Odds
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What fills a room after its main pieces."""
+
+    furniture: Odds  # along the walls
+    litter: Odds  # on the floor
+    hung: Odds  # on the walls
+    curtains: float  # the share of rooms whose windows have them
+
+
+HOME = Setting(
+    {
+        "cabinet": 3,
+        "wall unit": 1.5,
+        "bookshelf": 2,
+        "shelf": 2,
+        "chair": 2,
+        "armchair": 1.5,
+        "end table": 1.5,
+        "floor lamp": 1.5,
+        "table": 1.5,
+        "plant": 1,
+        "desk": 1,
+        "ottoman": 0.7,
+        "dresser": 0.5,
+        "bench": 0.4,
+        "stool": 0.5,
+        "piano": 0.3,
+        "fireplace": 0.3,
+        "bicycle": 0.5,
+        "radiator": 0.5,
+        "trash cans": 0.6,
+        "stairs": 0.1,
+    },
+    {
+        "box": 2,
+        "bag": 2,
+        "backpack": 1.5,
+        "shoe": 2,
+        "trash can": 1.5,
+        "object": 2.5,
+        "leaning": 0.4,
+        "chair": 0.4,
+        "storage bin": 1,
+        "fan": 0.5,
+        "guitar": 0.4,
+        "speaker": 0.4,
+        "plant": 0.5,
+        "mat": 0.3,
+        "suitcase": 0.5,
+    },
+    {"picture": 8, "mirror": 0.8, "clock": 0.7, "shelf": 1.2, "tv": 0.7, "clothes": 0.6, "object": 0.8, "cabinet": 0.3},
+    0.45,
+)
+SLEEPING = Setting(
+    {
+        "dresser": 4,
+        "wall unit": 0.8,
+        "wardrobe": 3,
+        "cabinet": 1.5,
+        "bookshelf": 1.5,
+        "shelf": 1.5,
+        "chair": 1.5,
+        "armchair": 1,
+        "tv stand": 1.2,
+        "floor lamp": 1,
+        "clothes rail": 0.8,
+        "table": 0.8,
+        "nightstand": 0.6,
+        "ottoman": 0.4,
+        "refrigerator": 0.3,
+        "bench": 0.3,
+    },
+    {**HOME.litter, "clothes": 2, "laundry basket": 1.5, "suitcase": 1.5, "shoe": 3, "backpack": 2.5, "pillow": 0.3},
+    {**HOME.hung, "clothes": 1.5, "towel": 0.8, "mirror": 1.5, "bag": 0.3},
+    0.55,
+)
+WORK = Setting(
+    {
+        "cabinet": 3,
+        "file cabinets": 2.5,
+        "wall unit": 0.7,
+        "bookshelf": 2.5,
+        "shelf": 2,
+        "chairs": 1.5,
+        "chair": 1,
+        "office chair": 1,
+        "table": 2,
+        "trash cans": 1.5,
+        "couch": 0.6,
+        "armchair": 0.5,
+        "copier": 0.2,
+        "cart": 0.4,
+        "plant": 0.5,
+        "water cooler": 0.3,
+        "radiator": 0.5,
+        "refrigerator": 0.2,
+        "ladder": 0.1,
+        "bench": 0.3,
+    },
+    {
+        "box": 4,
+        "trash can": 3,
+        "leaning": 0.6,
+        "chair": 0.7,
+        "office chair": 0.7,
+        "backpack": 1.5,
+        "bag": 1,
+        "object": 2,
+        "computer tower": 0.8,
+        "storage bin": 0.8,
+        "fan": 0.3,
+    },
+    {
+        "whiteboard": 4,
+        "picture": 3.5,
+        "bulletin board": 1.2,
+        "tv": 1,
+        "clock": 0.7,
+        "shelf": 1,
+        "cabinet": 1,
+        "object": 0.8,
+        "clothes": 0.3,
+        "fire extinguisher": 0.3,
+    },
+    0.07,
+)
+PUBLIC = Setting(
+    {
+        "chairs": 3,
+        "stacked chairs": 0.4,
+        "wall unit": 0.4,
+        "chair": 1.5,
+        "table": 2,
+        "trash cans": 2.5,
+        "cabinet": 1.5,
+        "bench": 1,
+        "armchair": 1,
+        "end table": 0.7,
+        "plant": 0.8,
+        "cart": 0.4,
+        "radiator": 0.5,
+        "water cooler": 0.3,
+        "couch": 0.5,
+        "shelf": 0.4,
+        "piano": 0.15,
+        "stairs": 0.2,
+    },
+    {"trash can": 3, "leaning": 0.4, "chair": 1.5, "box": 1, "object": 1, "backpack": 0.5},
+    {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "tv": 2, "rail": 0.3},
+    0.12,
+)
+COOKING = Setting(
+    {
+        "trash cans": 4,
+        "cabinet": 2,
+        "shelf": 1.5,
+        "table": 1,
+        "chair": 1,
+        "cart": 0.5,
+        "water cooler": 0.6,
+        "stool": 0.6,
+        "refrigerator": 0.5,
+    },
+    {"trash can": 3, "box": 1.5, "bag": 1.5, "object": 1.5, "mat": 1},
+    {
+        "picture": 3,
+        "clock": 1,
+        "shelf": 1,
+        "paper towel dispenser": 1,
+        "soap dispenser": 0.7,
+        "towel": 1,
+        "object": 1,
+        "tv": 0.4,
+        "bulletin board": 0.4,
+        "fire extinguisher": 0.3,
+    },
+    0.25,
+)
+WASHING = Setting(
+    {"trash can": 3, "cabinet": 1, "shelf": 0.8, "laundry basket": 0.6, "radiator": 0.3, "washing machine": 0.2},
+    {"mat": 3, "trash can": 1.5, "object": 1.5, "bottle": 1, "toilet paper": 0.7, "towel": 0.5},
+    {
+        "towel": 6,
+        "rail": 1.5,
+        "picture": 1,
+        "soap dispenser": 1,
+        "paper towel dispenser": 1,
+        "cabinet": 0.5,
+        "shelf": 0.4,
+        "clothes": 0.4,
+    },
+    0.2,
+)
