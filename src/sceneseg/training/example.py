@@ -30,7 +30,7 @@ class Example:
     neighbours: np.ndarray  # int [M, NEIGHBOURS]: the nearest superpoints
     distances: np.ndarray  # float32 [M, NEIGHBOURS]
     classes: np.ndarray  # int [G]
-    central: np.ndarray  # int [G, CENTER_DRAWS]: superpoints under clicks near each object's centre
+    central: np.ndarray  # int [G, CENTER_DRAWS]: superpoints under clicks near each object's centre; -1 if cropped
     described: np.ndarray  # int [T]: the object that each sentence means
     sentences: tuple[str, ...]
 

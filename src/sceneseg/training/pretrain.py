@@ -39,20 +39,23 @@ CONFIG = ModelConfig(
 )
 EXAMPLE_BYTES = 12e6  # the memory to allow for each example that is kept
 CPU_EXAMPLES = 400
+DRAWS_FOR_A_ROOM = 8  # rooms are generated no faster than this, which leaves a small machine's cores to training
 
 
 class RoomPool:
     """The latest examples from a stream of generated rooms, held on the training device."""
 
     def __init__(self, executor: ProcessPoolExecutor, workers: int, first_seed: int) -> None:
-        self._executor, self._seed = executor, first_seed
+        self._executor, self._seed, self._credit = executor, first_seed, 40 * DRAWS_FOR_A_ROOM
         self._pending: deque[Future[list[Example]]] = deque()
         self._examples: deque[tuple[Example, Cloud]] = deque()
         for _ in range(3 * workers):
             self._order()
 
     def fetch(self, draw: Draw, device: torch.device) -> tuple[Example, Cloud]:
-        while not self._examples or self._pending[0].done():
+        self._credit += 1
+        while not self._examples or (self._credit > 0 and self._pending[0].done()):
+            self._credit -= DRAWS_FOR_A_ROOM
             for example in self._pending.popleft().result():
                 self._examples.append((example, Cloud.of(example.surface, device)))
             self._order()

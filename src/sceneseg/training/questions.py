@@ -112,7 +112,7 @@ def sample_queries(example: Example, sampling: Sampling, rng: np.random.Generato
 def _first_clicks(example: Example, sampling: Sampling, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Objects, and the superpoint on which each is clicked."""
     if sampling.first_click == "center":
-        objects = rng.permutation(len(example.classes))[: sampling.most_prompts]
+        objects = rng.permutation(np.flatnonzero((example.central >= 0).all(1)))[: sampling.most_prompts]
         return objects, example.central[objects, rng.integers(example.central.shape[1], size=len(objects))]
     order = np.argsort(rng.exponential(size=len(example.owner)) / example.sizes)  # as a random point would fall
     objects, first = np.unique(example.owner[order], return_index=True)

@@ -44,6 +44,7 @@ class Augmentation:
 class Sampling:
     """Which queries and prompts a scene is asked."""
 
+    crop: int | None = None  # train on parts of rooms with this many superpoints
     query_share: tuple[float, float] = (0.5, 1.0)
     most_queries: int = 3500
     balance: float = 0.0  # 0 samples superpoints evenly; 1 gives every object as many queries
