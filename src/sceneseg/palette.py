@@ -28,10 +28,10 @@ def _wheel() -> np.ndarray:
     """uint8 [64, 3]: the common classes' colours, then each time the lively colour farthest from all before it."""
     grid = np.indices((12, 12, 12)).reshape(3, -1).T * 20 + 25
     lightness = grid @ [0.3, 0.59, 0.11]
-    grid = grid[(np.ptp(grid, axis=1) >= 80) & (np.ptp(grid, axis=1) <= 180) & (lightness > 70) & (lightness < 205)]
+    grid = grid[(np.ptp(grid, axis=1) >= 60) & (np.ptp(grid, axis=1) <= 140) & (lightness > 70) & (lightness < 205)]
     chosen = [_rgb(code) for code in _COMMON.values()]
     while len(chosen) < _WHEEL_SIZE:
-        distances = ((grid[:, None] - chosen) ** 2 @ [3, 4, 2]).min(1)
+        distances = ((grid[:, None] - chosen) ** 2 @ [3, 3, 2]).min(1)
         chosen.append(grid[distances.argmax()].tolist())
     return np.array(chosen, np.uint8)
 

@@ -150,3 +150,28 @@ def _colour_likeness(triple: np.ndarray) -> float:
         return -np.inf
     spread = np.ptp(triple, axis=1).sum() / max(np.abs(triple).max(1, initial=0).sum(), 1e-9)
     return round(-spread, 2)
+
+
+def join_scans(scans: Sequence[Scan]) -> Scan:
+    """The rows of `scans`, one after another. Where only some have colour or intensity, the others get grey or NaN."""
+    if len(scans) < 2:
+        return scans[0] if scans else Scan(np.empty((0, 3)))
+
+    def joined(name: str, fill: np.ndarray) -> np.ndarray | None:
+        parts = [getattr(scan, name) for scan in scans]
+        if all(part is None for part in parts):
+            return None
+        blanks = (np.broadcast_to(fill, (len(scan), *fill.shape)) for scan in scans)
+        return np.concatenate([blank if part is None else part for part, blank in zip(parts, blanks, strict=True)])
+
+    starts = np.cumsum([0, *map(len, scans)])
+    faces = [scan.faces + start for scan, start in zip(scans, starts, strict=False) if scan.faces is not None]
+    viewpoints = [scan.viewpoints for scan in scans if scan.viewpoints is not None]
+    return Scan(
+        np.concatenate([scan.points for scan in scans]),
+        joined("colors", np.full(3, 128, np.uint8)),
+        np.concatenate(faces) if faces else None,
+        intensity=joined("intensity", np.array(np.nan, np.float32)),
+        viewpoints=np.concatenate(viewpoints) if viewpoints else None,
+        up=scans[0].up,
+    )

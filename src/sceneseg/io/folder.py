@@ -16,7 +16,7 @@ from sceneseg.errors import SceneSegError
 from sceneseg.io.columns import carried_fields
 from sceneseg.io.exports.ply import write_labelled
 from sceneseg.io.exports.tables import write_csv, write_json
-from sceneseg.io.writing import array_digest, file_digest, refuse_input, staging
+from sceneseg.io.writing import STAGE_PATTERN, array_digest, file_digest, refuse_input, staging
 from sceneseg.progress import stage
 from sceneseg.result import Result
 
@@ -69,8 +69,10 @@ def check_folder(folder: Path, source: Path | None, *, overwrite: bool, reviewed
         return
     advice = "Choose another folder, or pass --overwrite to replace it."
     record = read_record(folder)
+    # A save that was killed between two renames left its record in its stage.
+    records = [record, *map(read_record, folder.glob(STAGE_PATTERN))]
     for name in FILES:
-        if (folder / name).exists() and not is_untouched(folder, name, record):
+        if (folder / name).exists() and not any(is_untouched(folder, name, known) for known in records):
             cause = "was changed after it was saved" if record else "is not part of a result that sceneseg knows"
             raise SceneSegError(f"{folder / name} {cause}. {advice}")
     if record and record.reviewed not in ("", reviewed):

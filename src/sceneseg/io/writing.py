@@ -13,6 +13,8 @@ import numpy as np
 
 from sceneseg.errors import SceneSegError
 
+STAGE_PATTERN = ".partial-*"
+
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
@@ -39,7 +41,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
     It is removed afterwards, and so are the folders made for it if nothing was kept.
     """
-    stage = folder / f".partial-{uuid.uuid4().hex[:12]}"
+    stage = folder / STAGE_PATTERN.replace("*", uuid.uuid4().hex[:12])
     made: list[Path] = []
     try:
         made = [parent for parent in stage.parents if not parent.exists()]

@@ -17,7 +17,7 @@ from sceneseg.vocabulary import canonical
 
 CUT_HEIGHT = 2.2  # metres above the floor: over doors, under ceilings
 _MAX_ROWS = 2_000_000
-_CELLS_ACROSS = 420
+_CELLS_ACROSS = 520
 _CLAY = (214, 210, 204)
 _STOREY = 2.0  # metres; floors closer than this are one storey
 
@@ -67,7 +67,7 @@ def picture_cloud(result: Result) -> tuple[Cloud, Frame]:
     kept = inside[np.minimum.reduceat(order, bounds[:-1])]
     xyz = xyz[kept]
     near = find_neighbours(xyz, cell)
-    radii = np.minimum(1.35 * np.sqrt(near.areas), 4 * near.spacing).clip(cell).astype(np.float32)
+    radii = np.minimum(1.25 * np.sqrt(near.areas), 4 * near.spacing).clip(cell).astype(np.float32)
     return Cloud(xyz, estimate_normals(xyz, near.indices), radii, *(part[kept] for part in parts[1:])), frame
 
 

@@ -37,7 +37,7 @@ class TagPlacer:
 
     def place(self, x: float, y: float, width: float, height: float) -> tuple[float, float, float, float] | None:
         """A free rectangle (left, top, right, bottom) on or next to the point; None if there is none."""
-        for shift in (0, -0.6, 0.6):
+        for shift in (0, -0.6, 0.6, -1.2, 1.2):
             left, top = x - width / 2, y + (shift - 0.5) * height
             box = left, top, left + width, top + height
             if all(box[0] > r + 2 or box[2] < l - 2 or box[1] > b + 2 or box[3] < t - 2 for l, t, r, b in self.taken):  # noqa: E741

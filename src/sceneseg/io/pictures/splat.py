@@ -31,7 +31,7 @@ def splat(cloud: Cloud, axes: np.ndarray, corner: np.ndarray, scale: float, size
     """Draw `size` (width, height) pixels, `scale` to the metre, from `corner` [2] along the first two `axes`."""
     normals = cloud.normals @ axes.T
     normals[normals[:, 2] > 0] *= -1
-    shade = 0.74 + 0.36 * np.maximum(normals @ _LIGHT, -0.2)
+    shade = 0.82 + 0.26 * np.maximum(normals @ _LIGHT, -0.2)
     place = (cloud.xyz @ axes.T - np.append(corner, 0)) * scale
     discs = np.column_stack([place, normals, np.maximum(cloud.radii * scale, 1), cloud.rgb, shade]).astype(np.float32)
     shape = size[::-1]

@@ -1,0 +1,70 @@
+"""The steps that `segment`, `demo`, `find` and `click` have in common: read, analyse, answer, save, print."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sceneseg.analysis import Analysis
+from sceneseg.cli.display import count, print_json, print_objects, progress_bars, say, say_scan
+from sceneseg.io.exports.tables import describe, describe_objects
+from sceneseg.io.folder import PREVIEW, check_folder
+from sceneseg.io.read import read_scan
+from sceneseg.objects import SceneObject
+from sceneseg.palette import class_colors
+from sceneseg.progress import stage
+from sceneseg.result import Result
+from sceneseg.scan import Scan
+
+if TYPE_CHECKING:
+    from sceneseg.scene import Scene
+
+
+def open_scene(source: Path | Scan, analysis: Analysis, out: Path | None = None, overwrite: bool = False) -> "Scene":
+    """Read and analyse, and say what was assumed. A bad file or output folder is refused before any model loads."""
+    with stage("Reading"):
+        scan = source if isinstance(source, Scan) else read_scan(source)
+    if out is not None:
+        check_folder(out, scan.source, overwrite=overwrite)
+    with stage("Analysing"):
+        scene = analysis.run(scan)
+    say_scan(scan, scene.frame.assumed)
+    return scene
+
+
+def segment_one(
+    source: Path | Scan, analysis: Analysis, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool
+) -> None:
+    with progress_bars():
+        result = open_scene(source, analysis, out, overwrite).segment(classes)
+        result.save(out, overwrite=overwrite)
+    if as_json:
+        print_json(describe(result))
+    else:
+        palette = dict(zip(result.classes, class_colors(result).tolist(), strict=False))
+        print_objects(result.objects, [palette.get(item.name, [128] * 3) for item in result.objects])
+    say(f"Saved {count(len(result.objects), 'object')} in {out}. See {out / PREVIEW}")
+
+
+def answer_prompt(
+    path: Path,
+    analysis: Analysis,
+    prompt: Callable[["Scene"], list[SceneObject]],
+    nothing: str,
+    out: Path | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Print the objects that `prompt` gives, or say `nothing`."""
+    with progress_bars():
+        scene = open_scene(path, analysis, out, overwrite)
+        objects = prompt(scene)
+        if out is not None:
+            Result.from_objects(scene.scan, scene.frame, objects).save(out, overwrite=overwrite)
+    if as_json:
+        print_json(describe_objects(objects, scene.frame))
+    else:
+        print_objects(objects)
+    if not objects:
+        say(nothing)
+    if out is not None:
+        say(f"Saved in {out}. See {out / PREVIEW}")

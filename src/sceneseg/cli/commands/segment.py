@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sceneseg.analysis import Analysis
+from sceneseg.cli.options import Classes, Json, Overwrite, parse_classes, with_analysis
+from sceneseg.errors import SceneSegError
+
+
+@with_analysis
+def command(
+    analysis: Analysis,
+    scans: Annotated[list[Path], Argument(metavar="SCAN...", help="Scan files, or folders to search for them.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the results go.")],
+    classes: Classes = None,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+    ray: Annotated[
+        str | None, Option(metavar="[ADDRESS]", help="Share the scans among Ray workers, here or on a cluster.")
+    ] = None,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="How many scans Ray works on at once.")] = None,
+) -> None:
+    """Label every point of a scan and list its objects.
+
+    One scan is saved in the output folder itself. Several, or a folder of them, get a subfolder each, and a rerun
+    skips those that are finished.
+    """
+    names = parse_classes(classes)
+    if workers is not None and ray is None:
+        raise SceneSegError("--workers counts Ray's workers. Add --ray.")
+    if len(scans) == 1 and not scans[0].is_dir() and ray is None:
+        from sceneseg.cli.answers import segment_one
+
+        segment_one(scans[0], analysis, names, out, overwrite, as_json)
+    else:
+        from sceneseg.batch import plan_jobs
+        from sceneseg.cli.batches import segment_many
+
+        segment_many(plan_jobs(scans, out, analysis, names, overwrite), ray, workers, as_json)

@@ -1,0 +1,145 @@
+"""Wavefront OBJ: a row for each `v` line, coloured by its own values, its material or its texture."""
+
+import re
+from array import array
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from sceneseg.io.checks import FormatError, check_count, library
+from sceneseg.io.columns import to_colors
+from sceneseg.io.formats.text import open_text
+from sceneseg.io.mesh import checked_faces, fan, find_beside, load_image, missing_note, with_texture
+from sceneseg.scan import Scan, Texture
+
+_MAP_OPTIONS = re.compile(r"^(-(imfchan|type)\s+\S+\s+|-\w+(\s+(on|off|[-+.\d]+))+\s+)+")
+
+
+@dataclass
+class _Lines:
+    """A file's lines by their keyword, without it."""
+
+    vertices: list[str] = field(default_factory=list)
+    uv: list[str] = field(default_factory=list)
+    faces: list[str] = field(default_factory=list)
+    context: array = field(default_factory=lambda: array("q"))  # for each face: vertices and uv so far, and material
+    materials: dict[str, int] = field(default_factory=dict)
+    libraries: list[str] = field(default_factory=list)
+
+
+def read(path: Path) -> Scan:
+    lines = _sort_lines(path)
+    check_count(len(lines.vertices))
+    if not lines.vertices:
+        raise FormatError("it is not an OBJ mesh: it has no vertices. Give it the extension of its real format.")
+    with library("an OBJ file"):
+        table = _numbers(lines.vertices, 3, 6)
+        has_colors = table.shape[1] >= 6
+        scan = Scan(table[:, :3], to_colors(table[:, 3:6]) if has_colors else None, up="y")
+        if not lines.faces:
+            return scan
+        counts, indices = _corners(lines.faces)
+        uv = _numbers(lines.uv, 1, 2)[:, :2] if lines.uv else np.empty((0, 2))
+    context = np.reshape(lines.context, (-1, 3))
+    # Indices count from 1, or back from the line that they are on.
+    indices = np.where(indices < 0, indices + np.repeat(context[:, :2], counts, 0), indices - 1)
+    corners, polygon = fan(counts)
+    scan = replace(scan, faces=checked_faces(indices[corners, 0], len(scan)))
+    return _paint(scan, path, lines, context[polygon, 2], uv, indices[corners, 1])
+
+
+def _sort_lines(path: Path) -> _Lines:
+    lines, material = _Lines(), -1
+    with open_text(path) as file:
+        for line in file:
+            while line.endswith("\\\n"):
+                line = f"{line[:-2]} {next(file, '')}"
+            words = line.split(None, 1)
+            keyword, rest = words if len(words) == 2 else (line.strip(), "?")
+            if keyword == "v":
+                lines.vertices.append(rest)
+            elif keyword == "vt":
+                lines.uv.append(rest)
+            elif keyword == "f":
+                lines.faces.append(rest.partition("#")[0])
+                lines.context.extend((len(lines.vertices), len(lines.uv), material))
+            elif keyword == "usemtl":
+                material = lines.materials.setdefault(rest.strip(), len(lines.materials))
+            elif keyword == "mtllib":
+                lines.libraries.append(rest.strip())
+    return lines
+
+
+def _numbers(lines: list[str], least: int, most: int) -> np.ndarray:
+    """A table of `lines`. Where their lengths differ, the short ones are filled with NaN."""
+    try:
+        table = np.loadtxt(lines, ndmin=2)
+    except ValueError:
+        rows = [line.partition("#")[0].split()[:most] for line in lines]
+        if min(map(len, rows)) < least:
+            raise
+        width = max(map(len, rows))
+        table = np.array([row + ["nan"] * (width - len(row)) for row in rows], np.float64)
+    if table.shape[1] < least or len(table) < len(lines):
+        raise ValueError(f"a line has fewer than {least} numbers")
+    return table if table.shape[1] > 1 else np.pad(table, ((0, 0), (0, 1)))
+
+
+def _corners(faces: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each polygon's number of corners, and each corner's vertex and uv as written [C, 2]; 0 for none."""
+    counts, indices = [], []
+    for start in range(0, len(faces), 1 << 16):
+        polygons = [face.split() for face in faces[start : start + (1 << 16)]]
+        counts.append(np.array([len(polygon) for polygon in polygons]))
+        words = [f"{word}/0".replace("//", "/0/") for polygon in polygons for word in polygon]
+        indices.append(np.loadtxt(words or ["?"], np.int64, delimiter="/", usecols=(0, 1), ndmin=2))
+    if counts[-1][-1] < 3:
+        raise ValueError("its last face is cut short")
+    return np.concatenate(counts), np.concatenate(indices)
+
+
+def _paint(scan: Scan, path: Path, lines: _Lines, material: np.ndarray, uv: np.ndarray, corner_uv: np.ndarray) -> Scan:
+    """`material` [F] and `corner_uv` [F, 3] are -1 for none."""
+    maps, plain, missing = _read_materials(path, lines.libraries)
+    names = [*lines.materials, ""]  # the last stands for faces without a material
+    notes = []
+    if len(uv) and not maps and not plain and len(lines.materials) <= 1:
+        twins = (path.with_suffix(suffix) for suffix in (".png", ".jpg", ".jpeg"))
+        if twin := next((twin.name for twin in twins if twin.is_file()), None):
+            maps, missing = dict.fromkeys(names, twin), []
+            notes.append(f"no material names a texture, so {twin!r} was taken for it")
+    loaded = {file: load_image(path, file) for file in dict.fromkeys(maps[name] for name in names if name in maps)}
+    missing += [file for file, image in loaded.items() if image is None]
+    files = [file for file, image in loaded.items() if image is not None]
+    images, numbers = [image for image in loaded.values() if image is not None], []
+    for name in names:
+        if name in plain and name not in maps and scan.colors is None:
+            images.append(plain[name])
+            numbers.append(len(images) - 1)
+        else:
+            numbers.append(files.index(maps[name]) if maps.get(name) in files else -1)
+    image = np.array(numbers)[material]
+    known = (corner_uv >= 0) & (corner_uv < len(uv))
+    image[(image < len(files)) & ~known.all(1)] = -1
+    corners = np.vstack([uv, [0, 0]]).astype(np.float32)[np.where(known, corner_uv, -1)]
+    scan = replace(scan, notes=(*notes, *map(missing_note, missing)))
+    return with_texture(scan, Texture(tuple(images), image, corners))
+
+
+def _read_materials(path: Path, libraries: list[str]) -> tuple[dict[str, str], dict[str, np.ndarray], list[str]]:
+    """Each material's texture file, each one's plain colour [1, 1, 3], and the libraries that are missing."""
+    maps, plain, missing, name = {}, {}, [], ""
+    for entry in dict.fromkeys(libraries):
+        found = [file for words in ([entry], entry.split()) for word in words if (file := find_beside(path, word))]
+        missing += [] if found else [entry]
+        for file in dict.fromkeys(found):
+            text = file.read_text("utf-8-sig", "replace")
+            for keyword, rest in re.findall(r"^[ \t]*(newmtl|Kd|map_Kd)[ \t]+(.*\S)", text, re.M | re.I):
+                if keyword.lower() == "newmtl":
+                    name = rest
+                elif keyword.lower() == "map_kd":
+                    maps[name] = str(file.parent.relative_to(path.parent) / _MAP_OPTIONS.sub("", rest))
+                elif len(values := re.findall(r"\d*\.?\d+(?:[eE][-+]?\d+)?", rest)) == 3:
+                    plain[name] = to_colors(np.array([values], np.float64))[None]
+    return maps, plain, missing

@@ -1,0 +1,43 @@
+"""Headerless .bin files of float32 rows, as in KITTI and MMDetection3D. The values show how long a row is."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sceneseg.io.checks import FormatError, check_count, truncated
+from sceneseg.io.columns import scan_from_table
+from sceneseg.scan import Scan
+
+_WIDTHS = range(3, 11)
+_SAMPLE = 2520 * 20  # values; a multiple of every width
+
+
+def read(path: Path) -> Scan:
+    size = path.stat().st_size
+    check_count(size // 4 // _WIDTHS[-1])
+    sample = np.fromfile(path, "<f4", _SAMPLE)
+    magnitudes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
+    if len(sample) < 3 or np.count_nonzero((magnitudes > 1e9) | (magnitudes < 1e-20)) > 0.02 * len(sample):
+        raise FormatError("it does not hold rows of float32 coordinates. Export it as PLY.")
+    width = _row_width(sample, size)
+    if size % (4 * width):
+        raise truncated(f"its last row of {width} float32 values is cut short")
+    check_count(size // 4 // width)
+    return scan_from_table(np.fromfile(path, "<f4").reshape(-1, width))
+
+
+def _row_width(sample: np.ndarray, size: int) -> int:
+    """The width whose columns differ most in the ranks of their values, by the Bayesian information criterion."""
+    ranked = np.sort(sample)
+    ranks = (np.searchsorted(ranked, sample, "left") + np.searchsorted(ranked, sample, "right")) / len(sample)
+
+    def cost(width: int) -> float:
+        columns = np.arange(len(ranks)) % width
+        means = np.bincount(columns, ranks) / np.bincount(columns)
+        return len(ranks) * np.log(np.mean((ranks - means[columns]) ** 2) + 1e-12) + width * np.log(len(ranks))
+
+    best = min([1, *(width for width in _WIDTHS if 4 * width <= len(sample))], key=cost)
+    fitting = [width for width in (3, 4, 6) if size % (4 * width) == 0]
+    if best == 1 and len(fitting) != 1:
+        raise FormatError("its values do not show how many belong to each point. Save it as .npy, which has a shape.")
+    return fitting[0] if best == 1 else best
