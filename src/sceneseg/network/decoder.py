@@ -7,10 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sceneseg.network import cpu_inference
 from sceneseg.network.config import Architecture
+from sceneseg.network.cpu_inference import Linear, attend, dot_products
 
 CLOSED = -1e4  # the mask logit of padding
 SHAPE_FEATURES = 13
+CHUNK = 512  # queries decoded at once on a CPU
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,7 @@ class Answer:
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    layers = [layer for pair in pairwise(widths) for layer in (Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 
@@ -61,7 +64,7 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.out = (Linear(width, width) for _ in range(4))
         self.norm = nn.LayerNorm(width)
         for projection in (self.query, self.key, self.value):
             nn.init.xavier_uniform_(projection.weight, gain=0.5**0.5)  # as one packed [3W, W] matrix
@@ -72,8 +75,7 @@ class Attention(nn.Module):
         return self._split(self.key(x)), self._split(self.value(x))
 
     def forward(self, x: Tensor, keys_values: tuple[Tensor, Tensor], visible: Tensor | None) -> Tensor:
-        mask = None if visible is None else visible[:, None]
-        mixed = functional.scaled_dot_product_attention(self._split(self.query(x)), *keys_values, attn_mask=mask)
+        mixed = attend(self._split(self.query(x)), *keys_values, visible)
         return self.norm(x + self.out(mixed.transpose(1, 2).flatten(2)))
 
     def alone(self, x: Tensor) -> Tensor:
@@ -91,7 +93,7 @@ class Layer(nn.Module):
         self.prompts_attend = architecture.prompts_attend
         self.to_scene = Attention(width, architecture.heads)
         self.to_queries = Attention(width, architecture.heads)
-        self.feed = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+        self.feed = nn.Sequential(Linear(width, hidden), nn.GELU(), Linear(hidden, width))
         self.norm = nn.LayerNorm(width)
         nn.init.xavier_uniform_(self.to_scene.out.weight)
 
@@ -113,7 +115,7 @@ class Locality(nn.Module):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
         self.vote = mlp(channels, width, 3)
-        self.fade = nn.Linear(width, 2)
+        self.fade = Linear(width, 2)
         self.shape = mlp(SHAPE_FEATURES, width, width)
 
     def distances(self, memory: Memory, anchors: Tensor) -> list[Tensor]:
@@ -154,7 +156,7 @@ class Decoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         channels, width = architecture.channels[0], architecture.width
-        self.to_memory = nn.Sequential(nn.Linear(channels, width), nn.LayerNorm(width), nn.ReLU())
+        self.to_memory = nn.Sequential(Linear(channels, width), nn.LayerNorm(width), nn.ReLU())
         self.to_mask_features = mlp(channels, width, width)
         self.to_query = mlp(channels, width, width)
         self.layers = nn.ModuleList(Layer(architecture) for _ in range(architecture.layers))
@@ -175,6 +177,16 @@ class Decoder(nn.Module):
 
     def forward(self, memory: Memory, queries: Queries, *, every_layer: bool = False) -> list[Answer]:
         """The last prediction set or, for deep supervision, the one before each layer too."""
+        if queries.groups is not None or every_layer or not cpu_inference.applies(queries.features):
+            return self._decode(memory, queries, every_layer)
+        # Queries that do not see each other are decoded a few at a time, so that their masks stay in cache.
+        answers = []
+        for first in range(0, queries.anchors.shape[1], CHUNK):
+            features, anchors = (part[:, first : first + CHUNK] for part in (queries.features, queries.anchors))
+            answers += self._decode(memory, Queries(features, anchors, None, max(queries.unified - first, 0)), False)
+        return [Answer(torch.cat([one.hidden for one in answers], 1), torch.cat([one.masks for one in answers], 1))]
+
+    def _decode(self, memory: Memory, queries: Queries, every_layer: bool) -> list[Answer]:
         distances = self.locality.distances(memory, queries.anchors) if self.locality else []
         peers = None
         if queries.groups is not None and (memory.padding is not None or queries.unified < queries.groups.shape[1]):
@@ -185,7 +197,7 @@ class Decoder(nn.Module):
             inside = answers[-1].masks >= 0
             if self.locality:
                 x = x + self.locality.describe(memory, queries.anchors, inside)
-            empty = ~inside.any(2, keepdim=True)
+            empty = inside.view(torch.uint8).amax(2, keepdim=True) == 0  # much faster than `any` on a CPU
             visible = inside | (empty if memory.padding is None else empty & ~memory.padding)
             x = layer(x, scene, visible, queries, peers)
             answers = [*(answers if every_layer else []), self._answer(x, memory, distances)]
@@ -193,7 +205,7 @@ class Decoder(nn.Module):
 
     def _answer(self, x: Tensor, memory: Memory, distances: list[Tensor]) -> Answer:
         hidden = self.norm(x)
-        masks = (hidden @ memory.mask_features.mT).float()
+        masks = dot_products(hidden, memory.mask_features).float()
         if self.locality:
             masks = self.locality.faded(masks, hidden, distances)
         return Answer(hidden, masks if memory.padding is None else masks.masked_fill(memory.padding, CLOSED))
