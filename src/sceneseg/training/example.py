@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from sceneseg.datasets.room import Room
-from sceneseg.geometry.frame import Frame, find_frame
+from sceneseg.geometry.frame import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.surface import Surface
 
@@ -37,7 +37,8 @@ class Example:
 
 def room_surface(room: Room, spacing: float | None) -> tuple[Surface, np.ndarray]:
     """The working copy of a room, and each row's working point."""
-    frame = Frame(np.zeros(3), np.eye(3), 1.0) if room.upright else find_frame(room.scan)
+    # The paper's models, which keep every point, read a data set's own coordinates.
+    frame = find_frame(room.scan, "z", "m", level=spacing is not None) if room.upright else find_frame(room.scan)
     return prepare_surface(room.scan, frame, spacing=spacing, superpoints=room.superpoints)
 
 
