@@ -45,7 +45,7 @@ def guess_frame(scan: Scan, up: str | None, units: str | None, level: bool) -> F
     if level and vertical is not None and size * scale < 10 * _FAR:
         rotation = _pose(view, centred * scale, rotation, up)
         if angle := round(np.degrees(np.arccos(min(rotation[2] @ TURNS[up][2], 1.0))), 1):
-            tilt = f", levelled by {angle:g} degrees"
+            tilt = f", levelled by {angle:.2g} degrees"
     else:
         rotation, level = TURNS[up], False
     assumed = "; ".join([f"{up} up{tilt}, {UNIT_NAMES[units]}", *doubts])

@@ -156,7 +156,9 @@ def orient_patches(
     # The space under a table is free, but no scanner was there.
     weights = np.where(drops < _EYE_HEIGHT, np.clip(1 + 1.5 * rises, 0, 1), 1) * ~escaped
     crossing = np.clip((lengths - 0.2) / _ROOMY, 0, 1)
-    prior = (escaped * (_LEAVES + (_CROSSES - _LEAVES) * crossing)) @ sides
+    enclosed = np.mean(~escaped & (lengths > 0.7))  # without a room around it, the open side of a thing is its outside
+    leaves = np.interp(enclosed, [0.02, 0.06], [_CROSSES / 2, _LEAVES])
+    prior = (escaped * (leaves + (_CROSSES - leaves) * crossing)) @ sides
     prior += _UPWARD * normals[:, 2] * (drops.max(1) < _EYE_HEIGHT)
     openness = (weights * np.minimum(lengths / _ROOMY, 1) ** 2) @ sides
 

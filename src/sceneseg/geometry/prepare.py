@@ -13,6 +13,7 @@ from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
 from sceneseg.geometry.segmentator import segment_cloud, segment_mesh
 from sceneseg.geometry.superpoints import compact_superpoints, orient
 from sceneseg.geometry.surface import Surface
+from sceneseg.geometry.upright import camera_axis
 from sceneseg.scan import Scan
 
 CELL = 0.02  # metres: the scale at which normals are estimated when every row is kept
@@ -39,7 +40,9 @@ def prepare_surface(
     if spacing is None:
         rows[valid] = np.arange(len(xyz))
         return _whole_surface(scan, valid, xyz, given, normals), rows
-    surface, rows[valid] = _thinned_surface(scan, valid, xyz, given, spacing)
+    some = scan.points[np.flatnonzero(valid)[:: len(xyz) // _CHUNK + 1]]
+    eye = frame.to_canonical(np.zeros(3)) if scan.faces is None and camera_axis(some) else None
+    surface, rows[valid] = _thinned_surface(scan, valid, xyz, given, spacing, eye)
     return surface, rows
 
 
@@ -91,7 +94,7 @@ def _shades(scan: Scan, valid: np.ndarray) -> np.ndarray | None:
 
 
 def _thinned_surface(
-    scan: Scan, valid: np.ndarray, xyz: np.ndarray, given: np.ndarray | None, spacing: float
+    scan: Scan, valid: np.ndarray, xyz: np.ndarray, given: np.ndarray | None, spacing: float, eye: np.ndarray | None
 ) -> tuple[Surface, np.ndarray]:
     """The surface, and the working point of each valid row."""
     count, shades = len(xyz), _shades(scan, valid)
@@ -103,7 +106,7 @@ def _thinned_surface(
     _check_count(scan, len(xyz))
     rgb = None if is_flat(colors) else colors
     near = find_neighbours(xyz, spacing)
-    normals, patches = orient(xyz, rgb, near)
+    normals, patches = orient(xyz, rgb, near, eye)
     if given is None:
         labels = compact_superpoints(xyz, rgb, normals, patches, near)
     else:

@@ -91,7 +91,7 @@ def _move_borders(
         for k in range(BORDER_NEIGHBOURS + 3):
             if k < BORDER_NEIGHBOURS + 2:
                 r = labels[neighbours[i, k]]
-                if r == labels[i] or r == last:  # noqa: SIM109 (a tuple is slower)
+                if r == labels[i] or r == last:
                     continue
             elif least == np.inf:
                 break

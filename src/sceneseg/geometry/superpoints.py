@@ -101,13 +101,21 @@ def _merge(patches: np.ndarray, features: np.ndarray, near: Neighbours) -> np.nd
     return flatten(parents)[patches]
 
 
-def orient(xyz: np.ndarray, rgb: np.ndarray | None, near: Neighbours) -> tuple[np.ndarray, np.ndarray]:
-    """Normals facing free space (float32 [n, 3]), and the small patches (int32 [n]) that were turned as one."""
+def orient(
+    xyz: np.ndarray, rgb: np.ndarray | None, near: Neighbours, eye: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Normals facing free space (float32 [n, 3]), and the small patches (int32 [n]) that were turned as one.
+
+    `eye` is the one place that the whole scan was seen from, if there is one.
+    """
     normals = estimate_normals(xyz, near.indices)
     features = _scaled(_features(xyz, normals, rgb), _PATCH_COMPACTNESS)
     patches = cut_by_grid(cell_keys(xyz, _PATCH_CELL), normals)
     patches = refine(patches, features, near.areas, near.indices, rounds=3, flatness=3.0, signed=False)
     patches = connected_parts(patches, near.indices)
+    if eye is not None:
+        normals[np.vecdot(normals, eye - xyz) < 0] *= -1
+        return normals, patches
     means, _ = region_means(patches, features, near.areas, signed=False)
     facing = means[:, 3:6] / np.linalg.norm(means[:, 3:6], axis=1, keepdims=True)
     facing = orient_patches(xyz, patches, means[:, :3] / _PATCH_COMPACTNESS, facing, near.indices, near.spacing)

@@ -1,10 +1,11 @@
-"""Which way is up, from how rooms are built and furnished. Units do not matter here."""
+"""Which way is up, from how rooms are built and furnished."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from sceneseg.geometry.axes import Sketch
+from sceneseg.geometry.frame import METRES
 
 # Rotations that turn each axis of a file into z. Their last rows are those axes.
 TURNS = {
@@ -16,7 +17,7 @@ TURNS |= {f"-{name}": turn * [[1], [-1], [-1]] for name, turn in TURNS.items()}
 
 LEVEL = 0.93  # the cosine, to an axis, of a normal that faces along it
 _COLUMNS = 24  # across the scan's footprint
-_WEIGHTS = np.array([1.3, 2.9, 5.0, 2.3, 2.6, 3.8, 3.0])  # log odds of `cues`, fitted on generated rooms
+_WEIGHTS = np.array([1.0, 1.7, 3.3, 4.6, 2.2, 2.5, 3.8, 3.0, 1.0])  # log odds of `cues`, fitted on generated rooms
 _USUAL = {"z": 0.0, "y": -0.7, "-y": -2.0, "-z": -3.0, "x": -3.0, "-x": -3.0}  # log odds of each axis in a file
 _HINTED = 2.0  # in place of that, for the axis that the file's format prescribes
 _UNALIGNED = -5.0  # for a direction far from every likely axis
@@ -29,11 +30,9 @@ def cues(view: Sketch) -> np.ndarray:
     place = ((view.xyz - low) / size).clip(0, 1)
     height, facing = place[:, 2], np.abs(view.normals)
     level, oblique = facing[:, 2] > LEVEL, facing.max(1) < 0.94
-    columns = _footprint(place[:, :2] * size[:2], view.cell)
-    slab = max(3 * view.cell / size[2], 0.08)
-    floor, ceiling = (
-        len(np.unique(columns[level & (end < slab)])) / (columns.max() + 1) for end in (height, 1 - height)
-    )
+    slabs = np.maximum(3 * view.cell / size, 0.08)
+    *walls, (floor, ceiling) = (_closed_ends(view, place, size, axis, slabs[axis]) for axis in range(3))
+    misfit = min(abs(np.log(size[2] * METRES[unit] / 2.75)) for unit in ("m", "cm", "mm", "ft"))
     inner = (np.abs(place - 0.5) < 0.5 - np.maximum(2 * view.cell / size, 0.08)).all(1)
 
     def mean(values: np.ndarray) -> float:
@@ -41,13 +40,23 @@ def cues(view: Sketch) -> np.ndarray:
 
     return np.array([
         floor - ceiling,  # floors are scanned more often than ceilings
-        floor + ceiling,  # and both are wide and flat
+        np.min(walls) * (floor - ceiling),  # above all when no wall is missing
+        floor + ceiling,  # both are wide and flat
         mean((facing[oblique, 2] < 0.2) - (facing[oblique, :2] < 0.2).mean(1)),  # what is turned still stands upright
-        mean(1 - 2 * height[level & (np.abs(height - 0.5) < 0.5 - slab)]),  # seats and tables are low
+        mean(1 - 2 * height[level & (np.abs(height - 0.5) < 0.5 - slabs[2])]),  # seats and tables are low
         mean(1 - 2 * height[inner]),  # so is what stands away from the walls
         mean(1 - 2 * height[oblique & (np.abs(height - 0.5) < 0.45)]),  # and so is clutter
         np.tanh(np.log(np.sqrt(size[0] * size[1]) / size[2])),  # rooms are wider than tall
+        -np.sqrt(floor * ceiling) * np.clip((misfit - 0.2) / 0.15, 0, 1),  # and 2.2 to 3.4 m high, in some unit
     ])  # fmt: skip
+
+
+def _closed_ends(view: Sketch, place: np.ndarray, size: np.ndarray, axis: int, slab: float) -> list[float]:
+    """The share of the scan's outline, seen along `axis`, that a plane closes at its low and at its high end."""
+    columns = _footprint(np.delete(place * size, axis, 1), view.cell)
+    across = np.abs(view.normals[:, axis]) > LEVEL
+    ends = place[:, axis] < slab, place[:, axis] > 1 - slab
+    return [len(np.unique(columns[across & end])) / (columns.max() + 1) for end in ends]
 
 
 def storeys(view: Sketch) -> list[tuple[float, float]]:
@@ -83,7 +92,8 @@ def _footprint(xy: np.ndarray, cell: float) -> np.ndarray:
     """int [n]: the number of each point's column in a coarse grid over the ground."""
     side = max(np.sqrt(np.ptp(xy, axis=0).prod()) / _COLUMNS, 2 * cell)
     grid = ((xy - xy.min(0)) / side).astype(np.int64)
-    return np.unique(grid[:, 0] << 32 | grid[:, 1], return_inverse=True)[1]
+    cells = grid[:, 0] * (grid[:, 1].max() + 1) + grid[:, 1]
+    return (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
 
 
 def camera_axis(points: np.ndarray) -> str | None:

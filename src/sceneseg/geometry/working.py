@@ -18,7 +18,7 @@ from sceneseg.progress import stage
 from sceneseg.scan import Scan
 
 CLICK_REACH = 0.5  # metres that a click may lie from the scan
-_RECIPE = 2  # part of the cache's key: raise it when the frame or the surface is found differently
+_RECIPE = 3  # part of the cache's key: raise it when the frame or the surface is found differently
 _LARGE_FACE = 0.25  # metres: the corners of a face with a longer edge say little about its label
 _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], [5, 2, 5], [5, 5, 2]]) / 12
 
@@ -62,7 +62,7 @@ class WorkingCopy:
     def of(cls, scan: Scan, options: Preparation) -> "WorkingCopy":
         """Prepare a scan, or take it from the disk cache."""
         texture = () if scan.texture is None else (*scan.texture.images, scan.texture.image, scan.texture.uv)
-        content = scan.points, scan.colors, scan.faces, scan.intensity, scan.viewpoints, scan.up, scan.units, *texture
+        content = scan.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
         key = cache.content_key(_RECIPE, *content, *vars(options).values())
         if arrays := cache.load("surface", key):
             frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
