@@ -144,11 +144,12 @@ def _run(job: Job) -> Outcome:
         if all(kept):
             return Outcome(str(job.scan), str(folder), "skipped")
     check_folder(folder, scan.source, overwrite=job.overwrite)
-    result = job.analysis.run(scan).segment(job.classes)
+    scene = job.analysis.run(scan)
+    result = scene.segment(job.classes)
     save_folder(result, folder, overwrite=job.overwrite, job=identity)
     for leftover in folder.glob(STAGE_PATTERN):  # of a worker that was killed
         shutil.rmtree(leftover, ignore_errors=True)
-    message = " ".join([result.frame.assumed, *(f"Note: {note}." for note in scan.notes)])
+    message = " ".join([result.frame.assumed, *(f"Note: {note}." for note in scene.notes)])
     return Outcome(str(job.scan), str(folder), "done", message, len(result.objects))
 
 

@@ -37,7 +37,7 @@ StrPath = str | os.PathLike[str]
 
 
 def analyze(
-    scan: StrPath | Scan | np.ndarray,
+    scan: StrPath | Scan | np.ndarray | None = None,
     *,
     frames: "StrPath | Photos | None" = None,
     model: StrPath | Model | None = None,
@@ -52,7 +52,8 @@ def analyze(
     """Prepare and encode a scan: a path, a `Scan`, or an [N, 3] or [N, 6] xyzrgb array.
 
     Args:
-        frames: a folder of posed photos of the scan, which name objects better than renderings do.
+        frames: a folder of posed photos of the scan, which name objects better than renderings do. Without a scan,
+            their depth images are fused into one.
         model: the folder of a mask model; by default the one in the package.
         image_model: the name or folder of the CLIP or SigLIP model that names objects.
         device: "cpu", "cuda" and so on; by default a CUDA GPU where there is one.
@@ -67,7 +68,7 @@ def analyze(
         raise SceneSegError(f"quality: {quality!r} is not known. Give one of {', '.join(EFFORTS)}.")
     if isinstance(frames, str | os.PathLike) and not os.path.exists(frames):  # noqa: PTH110
         raise SceneSegError(f"frames: {frames} does not exist. Give the folder of the scan's photos and poses.")
-    scan = as_scan(scan)
+    scan = _fused(frames) if scan is None else as_scan(scan)
     given = _check_superpoints(superpoints, len(scan))
     if not isinstance(model, Model):
         model = load_model(None if model is None else os.fspath(model), device)
@@ -91,7 +92,14 @@ class Scene:
     ) -> None:
         self.working, self.model = working, model
         self.scan, self.frame = working.scan, working.frame
-        self._frames, self._image_model, self._quality = frames, image_model, quality
+        self._image_model, self._quality = image_model, quality
+        self.notes = self.scan.notes  # what the user should know about how the scan and its frames were read
+        if isinstance(frames, str | os.PathLike):
+            from sceneseg.io.captures import load_photos
+
+            frames = loaded = load_photos(frames, self.frame, self.surface)
+            self.notes = tuple(dict.fromkeys(self.notes + loaded.notes))
+        self.photos: Photos | None = frames
         self._by_paper = model.config.inference == "paper"
         self.network = TiledNetwork(model, working.surface, self._tiles(), working.key)
 
@@ -110,12 +118,7 @@ class Scene:
 
     @cached_property
     def appearance(self) -> Appearance:
-        photos = self._frames
-        if isinstance(photos, str | os.PathLike):
-            from sceneseg.io.captures import load_photos
-
-            photos = load_photos(photos, self.frame)
-        options = {"image_model": self._image_model, "frames": photos, "quality": self._quality}
+        options = {"image_model": self._image_model, "frames": self.photos, "quality": self._quality}
         return Appearance(self.surface, device=str(self.model.device), **options)  # type: ignore[arg-type]
 
     @cached_property
@@ -232,13 +235,21 @@ class Scene:
         return Result(self.scan, self.frame, classes, *rows, objects, None, face_semantic, face_instance)
 
 
+def _fused(frames: object) -> Scan:
+    from sceneseg.io.captures import fuse_capture
+
+    if not isinstance(frames, str | os.PathLike):
+        raise SceneSegError("Give a scan, or a folder of posed RGB-D frames (--frames, or frames= in Python).")
+    return fuse_capture(frames)
+
+
 def _check_superpoints(superpoints: ArrayLike | None, count: int) -> np.ndarray | None:
     if superpoints is None:
         return None
     given = np.asarray(superpoints)
     if given.shape != (count,) or given.dtype.kind not in "iu":
         raise SceneSegError(
-            f"superpoints: give {count:,} integers, one for each row of the scan, not {given.dtype} {list(given.shape)}."
+            f"superpoints: give {count:,} integers, one for each row, not {given.dtype} {list(given.shape)}."
         )
     return given.astype(np.int64)
 

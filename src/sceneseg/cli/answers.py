@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sceneseg.analysis import Analysis
 from sceneseg.cli.display import count, print_json, print_objects, progress_bars, say, say_scan
+from sceneseg.errors import SceneSegError
 from sceneseg.io.exports.tables import describe, describe_objects
 from sceneseg.io.folder import PREVIEW, check_folder
 from sceneseg.io.read import read_scan
@@ -27,7 +28,7 @@ def open_scene(source: Path | Scan, analysis: Analysis, out: Path | None = None,
         check_folder(out, scan.source, overwrite=overwrite)
     with stage("Analysing"):
         scene = analysis.run(scan)
-    say_scan(scan, scene.frame.assumed)
+    say_scan(scan, scene.frame.assumed, scene.notes)
     return scene
 
 
@@ -43,6 +44,16 @@ def segment_one(
         palette = dict(zip(result.classes, class_colors(result).tolist(), strict=False))
         print_objects(result.objects, [palette.get(item.name, [128] * 3) for item in result.objects])
     say(f"Saved {count(len(result.objects), 'object')} in {out}. See {out / PREVIEW}")
+
+
+def segment_frames(analysis: Analysis, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool) -> None:
+    from sceneseg.io.captures import fuse_capture
+
+    if analysis.frames is None:
+        raise SceneSegError("Give a scan, or a folder of posed RGB-D frames with --frames.")
+    with progress_bars():
+        scan = fuse_capture(analysis.frames)
+    segment_one(scan, analysis, classes, out, overwrite, as_json)
 
 
 def answer_prompt(

@@ -28,10 +28,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def say_scan(scan: Scan, assumed: str) -> None:
+def say_scan(scan: Scan, assumed: str, notes: Sequence[str]) -> None:
     """What was read and what was assumed."""
     say(f"{scan.source.name if scan.source else 'Scan'}: {count(len(scan), 'point')}. {assumed}")
-    for note in scan.notes:
+    for note in notes:
         say(f"note: {note}")
 
 

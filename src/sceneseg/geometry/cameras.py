@@ -33,6 +33,15 @@ class Camera:
         local = (xyz - self.position) @ self.pose[:3, :3]
         return local[:, :2] / np.maximum(local[:, 2:], 1e-9) * self.intrinsics[:2] + self.intrinsics[2:], local[:, 2]
 
+    def unproject(self, depth: np.ndarray, stride: int = 1) -> np.ndarray:
+        """float64 [n, 3]: the world's points at every `stride`th pixel of `depth` [height, width] that is positive."""
+        rows, columns = (stride * index for index in np.nonzero(depth[::stride, ::stride] > 0))
+        rays = (np.column_stack([columns, rows]) - self.intrinsics[2:]) / self.intrinsics[:2]
+        return (
+            np.column_stack([rays, np.ones(len(rays))]) * depth[rows, columns, None] @ self.pose[:3, :3].T
+            + self.position
+        )
+
     def cropped(self, box: tuple[float, float, float, float], width: int, height: int) -> "Camera":
         """The camera of Pillow's `image.resize((width, height), box=box)`; `box` is left, top, right, bottom."""
         scale = np.array([width / (box[2] - box[0]), height / (box[3] - box[1])])

@@ -11,8 +11,10 @@ from sceneseg.errors import SceneSegError
 @with_analysis
 def command(
     analysis: Analysis,
-    scans: Annotated[list[Path], Argument(metavar="SCAN...", help="Scan files, or folders to search for them.")],
     out: Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the results go.")],
+    scans: Annotated[
+        list[Path] | None, Argument(metavar="[SCAN]...", help="Scan files, or folders to search for them.")
+    ] = None,
     classes: Classes = None,
     as_json: Json = False,
     overwrite: Overwrite = False,
@@ -24,12 +26,18 @@ def command(
     """Label every point of a scan and list its objects.
 
     One scan is saved in the output folder itself. Several, or a folder of them, get a subfolder each, and a rerun
-    skips those that are finished.
+    skips those that are finished. With --frames and no scan, the depth images are fused into one.
     """
     names = parse_classes(classes)
     if workers is not None and ray is None:
         raise SceneSegError("--workers counts Ray's workers. Add --ray.")
-    if len(scans) == 1 and not scans[0].is_dir() and ray is None:
+    if not scans:
+        from sceneseg.cli.answers import segment_frames
+
+        if ray is not None:
+            raise SceneSegError("--ray shares out scans. Give some, or leave it out.")
+        segment_frames(analysis, names, out, overwrite, as_json)
+    elif len(scans) == 1 and not scans[0].is_dir() and ray is None:
         from sceneseg.cli.answers import segment_one
 
         segment_one(scans[0], analysis, names, out, overwrite, as_json)

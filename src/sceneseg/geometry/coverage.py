@@ -1,0 +1,43 @@
+"""Which of many cameras see most of a surface between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from sceneseg.geometry.cameras import Camera
+from sceneseg.geometry.cells import cell_keys, renumber
+from sceneseg.geometry.render import Splats, make_splats, render, thinned
+from sceneseg.geometry.surface import Surface
+from sceneseg.parallel import thread_map
+
+_PATCH = 0.25  # metres
+_WELL_SEEN = 0.012  # the share of an image that a patch fills from about 2 m
+
+
+def thumbnail_splats(surface: Surface) -> Splats:
+    return thinned(make_splats(surface), 0.04)
+
+
+def covering(surface: Surface, splats: Splats, cameras: Sequence[Camera], count: int) -> list[int]:
+    """At most `count` cameras, each the one that adds most to those before it. Nearer views and second ones count."""
+    patches = renumber(cell_keys(surface.xyz, _PATCH))
+
+    def shown(camera: Camera) -> sparse.csr_array:
+        small = camera.resized(48, max(round(48 * camera.height / camera.width), 1))
+        points = render(splats, small, blend=False).points
+        seen, pixels = np.unique(patches[points[points >= 0]], return_counts=True)
+        gains = 0.8 * np.minimum(pixels / points.size / _WELL_SEEN, 1) ** 0.5
+        return sparse.csr_array((gains, seen, [0, len(seen)]), (1, patches.max() + 1))
+
+    gains = sparse.vstack(thread_map(shown, cameras), format="csr")
+    left, chosen = np.ones(gains.shape[1]), []
+    for _ in range(min(count, len(cameras))):
+        added = gains @ left
+        added[chosen] = 0
+        if added.max() <= 0:
+            break
+        chosen.append(best := int(added.argmax()))
+        row = slice(*gains.indptr[best : best + 2])
+        left[gains.indices[row]] *= 1 - gains.data[row]
+    return chosen
