@@ -11,6 +11,9 @@ from sceneseg.scan import Scan
 class Description:
     instance: int
     text: str
+    source: str = ""  # "scanrefer" or "nr3d"; empty for a data set's own
+    paraphrase: bool = False  # a rewording of another description, which only training reads
+    distractors: tuple[int, ...] = ()  # the other objects of its kind, where the source lists them
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,9 +21,16 @@ class Room:
     name: str
     scan: Scan
     classes: tuple[str, ...]
-    semantic: np.ndarray  # int [N], index into `classes`; -1 for unlabelled, which is ignored
-    instance: np.ndarray  # int [N], object id; -1 for stuff and unlabelled
+    semantic: np.ndarray  # int [N], index into `classes`; -1 for unlabelled
+    instance: np.ndarray  # int [N], object id; -1 for stuff. An object may have an id and none of the classes
     descriptions: tuple[Description, ...] = ()
     superpoints: np.ndarray | None = None  # int [N], where the data set brings its own
-    upright: bool = True  # known to be in metres with z up, so that no frame need be guessed
-    reviewed: np.ndarray | None = None  # bool [N]; where given, training reads nothing into the other rows
+    up: str | None = "z"  # None where it must be found from the points
+    units: str | None = "m"
+    reviewed: np.ndarray | None = None  # bool [N]; where given, the labels of the other rows are never read
+    pseudo: np.ndarray | None = None  # int [N], a class-free segment or -1, where the data set brings them
+
+    @property
+    def upright(self) -> bool:
+        """Whether it is known to be in metres with z up."""
+        return (self.up, self.units) == ("z", "m")
