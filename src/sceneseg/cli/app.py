@@ -7,6 +7,7 @@ from pkgutil import iter_modules
 import typer
 
 from sceneseg.cli import commands
+from sceneseg.cli.parsing import Command
 from sceneseg.errors import SceneSegError
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for module in iter_modules(commands.__path__):
-    app.command(module.name.replace("_", "-"))(import_module(f"{commands.__name__}.{module.name}").command)
+    app.command(module.name.replace("_", "-"), cls=Command)(import_module(f"{commands.__name__}.{module.name}").command)
 
 
 def main() -> None:
