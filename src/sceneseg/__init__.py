@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sceneseg.editing import Editor as Editor
     from sceneseg.errors import SceneSegError as SceneSegError
     from sceneseg.io.read import read_scan as read_scan
     from sceneseg.objects import Box as Box
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `sceneseg --help` does not import torch.
 _HOMES = {
     "Box": "objects",
+    "Editor": "editing",
     "Result": "result",
     "Scan": "scan",
     "Scene": "scene",

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
 from sceneseg.geometry.surface import Surface
 from sceneseg.tasks.grouping import Grouping
 from sceneseg.tasks.language.layout import Layout
@@ -18,10 +17,6 @@ from sceneseg.tasks.naming.objects import choose_judge
 from sceneseg.tasks.naming.regroup import regroup
 from sceneseg.vision.appearance import Appearance
 from sceneseg.vocabulary import STUFF, canonical, is_stuff
-
-MAX_LENGTH = 1000  # characters
-PRESENT = 0.2  # the chance from which a thing that is asked for by name alone counts as there
-DESCRIBED = 0.02  # the same for a thing that fits all of a rich description
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,25 +90,14 @@ class Finder:
 
     def find(self, sentence: str) -> list[Match]:
         """Best first; none when the thing is not there."""
-        if len(sentence) > MAX_LENGTH:
-            raise SceneSegError(f"The description has {len(sentence):,} characters. Shorten it to {MAX_LENGTH:,}.")
         description = parse(sentence)
         if description is None or not len(self._regions.quality):
             return []
         regions, target = self._regions, description.target
         things = [*_things(target), *filter(None, [description.facing, description.standing])]
         self._learn([noun for thing in things for noun in thing.nouns])
-        named, quality = self._named(target.nouns), np.sqrt(regions.quality)
-        fit = Resolver(description, self._layout, quality, self._named, self._looks).fit(target)
-        remarks = len(target.relations) + len(target.places) + bool(target.colors) + bool(target.sizes + target.looks)
-        belief, usual_fit = named * quality * fit, fit ** (1 / max(remarks, 1))
-        # The more that is said and fits, the less the name has to carry.
-        needed = np.maximum(PRESENT * 0.5 ** (remarks * usual_fit), DESCRIBED)
-        found = [region for region in np.argsort(-belief, kind="stable") if named[region] >= needed[region]]
-        if not found:
-            return []
-        scores = belief * usual_fit[found[0]] / fit[found[0]]
-        return [Match(regions.masks[r], self._name(target, r), float(scores[r])) for r in found]
+        ranked = Resolver(description, self._layout, np.sqrt(regions.quality), self._named, self._looks).rank()
+        return [Match(regions.masks[region], self._name(target, region), score) for region, score in ranked]
 
     def _name(self, target: Thing, region: int) -> str:
         if not target.nouns:

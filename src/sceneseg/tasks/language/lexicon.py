@@ -125,7 +125,8 @@ GRAMMAR = {
     "|prism|cube|right(?= (?:next|beside|by|near|behind|above|below|under|underneath|in|on|at|against|over|up))"
     "|(?:sit|stand|rest|lie|lay|hang|lean|set|run|goe|appear|seem)s?|sitting|standing|resting|lying|laying|hanging"
     "|leaning|hung|placed|located|situated|positioned|mounted|pushed|pulled|tucked|kept|found|seen|put|used|built"
-    "|i|me|we|you|can|could|will|would|should|do|does|see|notice|please|(?:to|from)(?! (?:the|an?|it|another) )|for|as|so|if|when|where|what|how|there"
+    "|i|me|we|you|can|could|will|would|should|do|does|see|notice|please|(?:to|from)(?! (?:the|an?|it|another) )"
+    "|for|as|so|if|when|where|what|how|there"
     "|here|up|out|off|down|very|quite|just|also|only|too|about|almost|most|more|than|like|same|similar|first|last"
     "|much|go|including|he|directly|slightly|immediately|closely|highlighted|single|medium|sized"
     "|upon(?= entering)|through|across|away|s",

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
+from sceneseg.errors import SceneSegError
 from sceneseg.tasks.language.lexicon import INVERSES
 from sceneseg.tasks.language.phrases import Relation, Thing, gather
 from sceneseg.tasks.language.words import Token, tokenize
 from sceneseg.vocabulary import is_stuff, lineage
 
+MAX_LENGTH = 1000  # characters
 _DEPTH = 2  # anchors of anchors count; theirs do not
 _UNSURE = 0.5  # the weight of each reading of "the cup on the table by the window"
 
@@ -239,6 +241,8 @@ def _grow(thing: Thing, facts: list[_Fact], depth: int, above: tuple[Thing, ...]
 
 def parse(text: str) -> Description | None:
     """What a word, a phrase or several sentences describe; None if they speak of no thing."""
+    if len(text) > MAX_LENGTH:
+        raise SceneSegError(f"The description has {len(text):,} characters. Shorten it to {MAX_LENGTH:,}.")
     reader = _Reader()
     for item in gather(tokenize(text)):
         reader.read(item)

@@ -18,6 +18,8 @@ from sceneseg.tasks.language.parser import Description
 from sceneseg.tasks.language.phrases import Relation, Thing
 from sceneseg.tasks.language.relations import closeness
 
+PRESENT = 0.2  # the chance from which a thing that is asked for by name alone counts as there
+DESCRIBED = 0.02  # the same for a thing that fits all of a rich description
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
 SURE_NAME = 0.3  # an anchor whose name is this likely is taken to be there
@@ -62,6 +64,17 @@ class Resolver:
     ) -> None:
         self.description, self.layout, self.quality = description, layout, quality
         self.named, self.looks = named, looks
+
+    def rank(self) -> list[tuple[int, float]]:
+        """The regions that may be meant, best first, each with a score from 0 to 1."""
+        target = self.description.target
+        named, fit = self.named(target.nouns), self.fit(target)
+        remarks = len(target.relations) + len(target.places) + bool(target.colors) + bool(target.sizes + target.looks)
+        belief, usual_fit = named * self.quality * fit, fit ** (1 / max(remarks, 1))
+        # The more that is said and fits, the less the name has to carry.
+        needed = np.maximum(PRESENT * 0.5 ** (remarks * usual_fit), DESCRIBED)
+        found = [int(region) for region in np.argsort(-belief, kind="stable") if named[region] >= needed[region]]
+        return [(region, float(belief[region] * usual_fit[found[0]] / fit[found[0]])) for region in found]
 
     def fit(self, thing: Thing) -> np.ndarray:
         """[R]: the product of the factors of all that is said about a thing, apart from its name."""

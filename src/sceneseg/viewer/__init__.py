@@ -1,0 +1,1 @@
+"""The browser viewer. It needs the `viewer` extra."""

@@ -1,0 +1,273 @@
+"""Edits do what they say, can be undone, and outlive the program and the model."""
+
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from box_rooms import IDENTITY, box_mesh
+from hypothesis import given
+from hypothesis import strategies as st
+from known_scene import ROOM, TRUE, KnownScene, labelled
+
+from sceneseg import Editor, Result, Scan, SceneSegError, load_result, read_scan
+from sceneseg.io.ply import read_ply, write_ply
+
+CABINET, STOOL, TABLE, PICTURE = map(ROOM.middle_of, TRUE)
+JOINED = [("table", TRUE["table"] | TRUE["stool"]), ("cabinet", TRUE["cabinet"])]  # and the picture is missed
+
+
+def names(result):
+    return np.array([*result.classes, ""])[result.semantic]
+
+
+def state(editor):
+    result = editor.result
+    return names(result).tolist(), result.instance.tolist(), None if result.reviewed is None else list(result.reviewed)
+
+
+def test_renaming_reviews_that_object_alone():
+    editor = Editor(KnownScene())
+    before = names(editor.result)
+    item = editor.rename(editor.pick(STOOL), "  Anna's\nfootstool ")
+    assert (item.name, item.id, item.score) == ("Anna's footstool", 1, 1)
+    assert np.array_equal(item.mask, TRUE["stool"]) and np.array_equal(editor.result.reviewed, TRUE["stool"])
+    assert np.array_equal(names(editor.result) != before, TRUE["stool"])
+    assert editor.rename(item, "TABLE").name == "table"
+
+
+def test_a_negative_click_frees_the_other_object():
+    editor = Editor(KnownScene(JOINED))
+    table = editor.refine(editor.pick(TABLE), remove=[STOOL])
+    assert table.id == 0 and np.array_equal(table.mask, TRUE["table"])
+    rest = editor.pick(STOOL)
+    assert np.array_equal(rest.mask, TRUE["stool"]) and not editor.is_reviewed(rest)
+    assert np.array_equal(editor.refine(table, add=[STOOL]).mask, JOINED[0][1])
+
+
+def test_a_missed_object_is_proposed_and_accepted():
+    editor = Editor(KnownScene(JOINED))
+    proposal = editor.pick(PICTURE)
+    assert proposal.id == -1 and editor.result.reviewed is None
+    picture = editor.rename(proposal, "picture")
+    assert picture.id == 2 and picture.mask[TRUE["picture"]].all() and picture.mask.sum() < 1.2 * TRUE["picture"].sum()
+
+
+def test_split_merge_and_delete():
+    editor = Editor(KnownScene(JOINED))
+    part, rest = editor.split(0, STOOL)
+    assert np.array_equal(part.mask, TRUE["stool"]) and np.array_equal(rest.mask, TRUE["table"])
+    merged = editor.merge(editor.pick(CABINET), part)
+    assert merged.name == "cabinet" and np.array_equal(merged.mask, TRUE["cabinet"] | TRUE["stool"])
+    editor.delete(merged)
+    assert [item.id for item in editor.result.objects] == [rest.id]
+    assert (editor.result.semantic[merged.mask] == -1).all() and editor.result.reviewed[merged.mask].all()
+
+
+def test_splitting_a_whole_object_halves_it():
+    editor = Editor(KnownScene())
+    part, rest = editor.split(2, ROOM.points[TRUE["table"]][ROOM.points[TRUE["table"], 0].argmin()])
+    assert np.array_equal(part.mask ^ rest.mask, TRUE["table"]) and part.box.center[0] < rest.box.center[0] - 0.3
+
+
+def test_an_object_can_become_wall():
+    editor = Editor(KnownScene())
+    wall = editor.rename(editor.pick(PICTURE), "wall")
+    assert wall.mask[TRUE["picture"]].all() and (editor.result.instance[wall.mask] == -1).all()
+    assert not editor.is_reviewed(wall) and editor.is_reviewed(editor.accept(wall))
+
+
+def test_without_a_model_clicks_take_patches():
+    editor = Editor(labelled(JOINED))
+    table = editor.refine(0, remove=[STOOL])
+    assert table.mask[TRUE["table"]].all() and 0 < table.mask[TRUE["stool"]].mean() < 1
+    assert np.array_equal(editor.refine(table, add=[STOOL]).mask & TRUE["stool"], TRUE["stool"])
+    with pytest.raises(SceneSegError, match="needs the model"):
+        editor.set_classes("chair")
+
+
+@pytest.mark.parametrize("source", [KnownScene, lambda: labelled(list(TRUE.items()))])
+def test_search_knows_the_new_names(source):
+    editor = Editor(source())
+    editor.rename(1, "theremin")
+    assert [item.id for item in editor.find("the theremin near the table")] == [1]
+    assert [item.id for item in editor.find("the table")] == [2]
+    assert editor.find("the stool") == editor.find("") == []
+
+
+ACTIONS = {
+    "rename": lambda editor, a, b: editor.rename(editor.pick(a), "thing"),
+    "add": lambda editor, a, b: editor.refine(editor.pick(a), add=[b]),
+    "remove": lambda editor, a, b: editor.refine(editor.pick(a), remove=[b]),
+    "merge": lambda editor, a, b: editor.merge(editor.pick(a), editor.pick(b)),
+    "split": lambda editor, a, b: editor.split(editor.pick(a), a),
+    "delete": lambda editor, a, b: editor.delete(editor.pick(a)),
+}
+POINTS = st.sampled_from([CABINET, STOOL, TABLE, PICTURE])
+
+
+@given(st.lists(st.tuples(st.sampled_from(sorted(ACTIONS)), POINTS, POINTS), max_size=5))
+def test_any_edits_undo_redo_and_reload(tmp_path_factory, steps):
+    scene, folder = KnownScene(JOINED), tmp_path_factory.mktemp("edits")
+    editor = Editor(scene, folder)
+    first = state(editor)
+    for action, a, b in steps:
+        before = state(editor)
+        try:
+            ACTIONS[action](editor, a, b)
+        except SceneSegError:
+            assert state(editor) == before
+        for item in editor.result.objects:
+            assert set(names(editor.result)[item.indices]) == {item.name}
+    last = state(editor)
+    assert state(editor := Editor(scene, folder)) == last
+    while editor.undo():
+        pass
+    assert state(editor) == first
+    editor = Editor(scene, folder)
+    while editor.redo():
+        pass
+    assert state(editor) == last
+
+
+def test_edits_outlive_the_model_and_the_vocabulary(tmp_path):
+    Editor(KnownScene(), tmp_path).rename(1, "pouffe")
+    ragged = TRUE["stool"] | (np.linalg.norm(ROOM.points - [2.6, 0.6, 0], axis=1) < 0.12)
+    editor = Editor(KnownScene([("cabinet", TRUE["cabinet"]), ("table", TRUE["table"]), ("table", ragged)]), tmp_path)
+    found = {item.name: item.mask for item in editor.result.objects}
+    assert len(editor.result.objects) == 3 and np.array_equal(found["pouffe"], TRUE["stool"])
+    assert np.array_equal(found["table"], TRUE["table"])
+    editor.set_classes(["cabinet"])
+    assert [item.name for item in editor.result.objects] == ["cabinet", "pouffe"]
+
+
+def test_a_line_cut_short_by_a_crash_is_dropped(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    editor.rename(0, "kept")
+    editor.rename(1, "torn")
+    [path] = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:-20])
+    Editor(KnownScene(), tmp_path).rename(2, "later")
+    assert [item.name for item in Editor(KnownScene(), tmp_path).result.objects] == [
+        "kept",
+        "stool",
+        "later",
+        "picture",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "message"),
+    [(0, '{"format_version": 2}', "newer"), (0, '{"format_version": 1}', "another scan"), (1, "[]", "line 2")],
+)
+def test_a_strange_file_is_refused_and_left_alone(tmp_path, line, text, message):
+    Editor(KnownScene(), tmp_path).accept(0)
+    [path] = tmp_path.iterdir()
+    lines = path.read_text().splitlines()
+    assert json.loads(lines[0])["format_version"] == 1
+    lines[line] = text
+    path.write_text(content := "\n".join(lines) + "\n")
+    with pytest.raises(SceneSegError, match=message):
+        Editor(KnownScene(), tmp_path)
+    assert path.read_text() == content
+
+
+def test_another_scans_edits_are_kept_apart(tmp_path):
+    Editor(KnownScene(), tmp_path).rename(0, "first")
+    other = Editor(labelled(JOINED, Scan(ROOM.points + 1)), tmp_path)
+    assert other.result.reviewed is None and "another scan" in other.notes[0]
+    other.rename(0, "second")
+    assert Editor(KnownScene(), tmp_path).result.objects[0].name == "first"
+
+
+def test_two_programs_lose_nothing(tmp_path):
+    one, two = Editor(KnownScene(), tmp_path), Editor(KnownScene(), tmp_path)
+    one.rename(0, "first")
+    with pytest.raises(SceneSegError, match="Another program"):
+        two.rename(1, "second")
+    two.rename(1, "second")
+    assert [item.name for item in load_result(one.save()).objects[:2]] == ["first", "second"]
+
+
+def test_an_edit_that_cannot_be_written_is_not_made(tmp_path, monkeypatch):
+    editor = Editor(KnownScene(), tmp_path)
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(SceneSegError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        editor.rename(0, "lost")
+    assert editor.result.reviewed is None
+    editor.rename(1, "kept")
+    assert state(Editor(KnownScene(), tmp_path)) == state(editor)
+
+
+def test_scan_and_saved_result_share_their_edits(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    editor.rename(0, "first")
+    assert editor.unsaved and editor.save() and not editor.unsaved
+    editor.rename(1, "second")
+    reopened = Editor(load_result(tmp_path), tmp_path)
+    assert state(reopened) == state(editor) and not reopened.notes
+    assert (reopened.undo(), reopened.undo()) == ("rename stool to second", None)
+    editor = Editor(KnownScene(), tmp_path)
+    assert editor.undo() == "rename cabinet to first"
+    assert load_result(editor.save()).reviewed is None
+
+
+def test_saving_spares_reviews_made_elsewhere(tmp_path):
+    replace(labelled(JOINED), reviewed=TRUE["cabinet"]).save(tmp_path)
+    editor = Editor(KnownScene(), tmp_path)
+    editor.accept(1)
+    with pytest.raises(SceneSegError, match="not made here"):
+        editor.save()
+    editor = Editor(load_result(tmp_path), tmp_path)
+    editor.scene = KnownScene()
+    editor.set_classes(["stool"])
+    assert np.array_equal(load_result(editor.save()).reviewed, TRUE["cabinet"] | TRUE["stool"])
+
+
+def test_training_reads_only_what_was_reviewed_also_after_cloudcompare(tmp_path):
+    from sceneseg.datasets import open_dataset
+
+    editor = Editor(KnownScene(), tmp_path / "room")
+    editor.rename(1, "pouffe")
+    cloud = editor.save() / "labelled.ply"
+    order = np.random.default_rng(0).permutation(len(ROOM.points))
+    columns = {name: values[order] for name, values in read_ply(cloud).vertex.items()}
+    columns |= {name: values.astype(np.float32) for name, values in columns.items() if name.startswith("scalar_")}
+    write_ply(cloud, columns | {"x": columns["x"] + 100})
+    assert read_scan(cloud).points[:, 0].min() > 99
+    [room] = open_dataset(tmp_path)
+    assert np.array_equal(room.reviewed, TRUE["stool"][order])
+    assert {room.classes[label] for label in room.semantic[room.reviewed]} == {"pouffe"}
+
+
+def test_a_meshs_faces_follow_its_vertices():
+    (low, a), (high, b) = box_mesh((0, 0, 0), (1, 1, 1)), box_mesh((2, 0, 0), (3, 1, 1))
+    scan, halves = Scan(np.vstack([low, high]), faces=np.vstack([a, b + 8])), np.repeat([0, 1], 8)
+    editor = Editor(Result.from_labels(scan, IDENTITY, ["box"], 0 * halves, halves))
+    editor.rename(1, "crate")
+    assert editor.result.face_semantic.tolist() == editor.result.face_instance.tolist() == [0] * 12 + [1] * 12
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda editor: editor.rename(0, " "), "name is needed"),
+        (lambda editor: editor.rename(0, "x" * 300), "longer than"),
+        (lambda editor: editor.accept(99), "no object 99"),
+        (lambda editor: editor.pick((1, 2)), "not a point"),
+        (lambda editor: editor.pick((50, 0, 0)), "from the scan"),
+        (lambda editor: editor.split(0, TABLE), "not on the cabinet"),
+        (lambda editor: editor.merge(0, 0), "already"),
+        (lambda editor: editor.save(), "no folder"),
+    ],
+)
+def test_mistakes_change_nothing(edit, message):
+    editor = Editor(KnownScene())
+    with pytest.raises(SceneSegError, match=message):
+        edit(editor)
+    assert editor.result.reviewed is None and editor.undo() is None
