@@ -169,6 +169,8 @@ def resolve_classes(classes: str | Iterable[str] | None) -> list[str]:
     """The caller's names in the caller's spelling, from a list, a comma-separated string or a vocabulary's name."""
     if classes is None:
         return list(DEFAULT)
+    if not isinstance(classes, Iterable):
+        raise SceneSegError(f"classes: {classes!r} is not a list. Give names such as ['chair', 'table'].")
     names = list(_names(classes) if isinstance(classes, str) else classes)
     for name in names:
         if not isinstance(name, str) or not spelling_key(name):

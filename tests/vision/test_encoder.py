@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 from sceneseg.errors import SceneSegError
 from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL, find_checkpoint
 from sceneseg.vision.encoder import Encoder, load_encoder, unit
+from sceneseg.vision.precision import Precision
 from sceneseg.vision.priors import concepts
 from sceneseg.vision.prompts import embed_names, prompts
 from sceneseg.vision.towers import ImageTower, TextTower
@@ -44,12 +45,15 @@ def test_towers_match_transformers(tmp_path, family):
         expected = reference(torch.tensor([tokenizer.encode(text).ids for text in TEXTS]), pixels)
 
     checkpoint = find_checkpoint(str(folder))
-    for dtype, tolerance in ((torch.float32, 2e-3), (torch.bfloat16, 0.05)):
-        tower = ImageTower(checkpoint, "cpu", dtype)
+    exact, fastest = Precision(torch.float32), Precision.fastest(torch.device("cpu"))
+    others = Precision(torch.bfloat16), Precision(torch.float16), Precision(torch.float32, fastest.int8), fastest
+    for precision in (exact, *others):
+        tolerance = 2e-3 if precision is exact else 0.05
+        tower = ImageTower(checkpoint, "cpu", precision)
         pooled = tower.pool(tower.encode(IMAGES), np.arange(2), WHOLE)
         assert pooled.shape[1] == tower.dimensions
         np.testing.assert_allclose(pooled, expected.image_embeds, atol=tolerance)
-        texts = unit(TextTower(checkpoint, "cpu", dtype).embed(TEXTS))
+        texts = unit(TextTower(checkpoint, "cpu", precision).embed(TEXTS))
         np.testing.assert_allclose(texts, expected.text_embeds, atol=tolerance)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.cells import cell_keys, renumber, sort_into_runs
 from sceneseg.geometry.surface import Surface
 
 _TURNS = 8  # horizontal directions along which extents are taken, over half a circle
@@ -91,3 +91,17 @@ def _floors(surface: Surface, areas: np.ndarray) -> np.ndarray:
     if floors[0] > lowest + 0.5:  # table tops, in a scan that hardly saw its floor
         floors = [lowest, *(floor for floor in floors if floor > lowest + _LEAST_STOREY)]
     return np.array(floors)
+
+
+@lru_cache(maxsize=1)
+def contacts(surface: Surface) -> sparse.csr_array:
+    """float32 [M, M]: roughly the metres of border that two superpoints share. The diagonal is empty."""
+    cell = max(2.5 * surface.spacing, 0.05)
+    total = sparse.csr_array((len(surface.sizes),) * 2, dtype=np.float32)
+    for shift in (0.25, 0.75):  # a border may lie along one grid's planes, but not along those of both
+        cells = renumber(cell_keys(surface.xyz + np.float32(shift * cell), cell))
+        present = sparse.csr_array((np.ones(len(cells), bool), (surface.superpoints, cells))).astype(np.float32)
+        total += present @ present.T * (cell / 2)
+    total.setdiag(0)
+    total.eliminate_zeros()
+    return total

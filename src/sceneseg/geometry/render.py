@@ -15,7 +15,7 @@ NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the sam
 BACKGROUND = (235, 235, 235)
 _BLOCK = 0.5  # metres; discs are culled a block at a time
 _FINEST = 0.01  # metres; closer points share a disc
-_OVERLAP = 1.3  # a disc's radius over the distance between neighbours
+_OVERLAP = 1.05  # a disc's radius over the distance between neighbours
 _LIGHTS = np.array([[0.48, 0.28, 0.83], [-0.6, -0.75, 0.28]], np.float32)
 
 
@@ -91,7 +91,8 @@ def thinned(splats: Splats, spacing: float) -> Splats:
 def render(splats: Splats, camera: Camera, *, see_through: float = 0.0, blend: bool = True) -> Rendering:
     """Surfaces that face away are left out up to the depth `see_through`, so a camera may stand behind a wall.
 
-    So is everything in the first 40% of that depth, where discs would be huge. Without `blend` only points and depths are drawn.
+    So is everything in the first 40% of that depth, where discs would be huge.
+    Without `blend`, only points and depths are drawn.
     """
     shape = camera.height, camera.width
     view = Rendering(

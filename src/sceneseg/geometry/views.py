@@ -16,7 +16,7 @@ from sceneseg.geometry.render import make_splats, render, thinned
 from sceneseg.geometry.surface import Surface
 from sceneseg.parallel import thread_map
 
-FIELD = np.radians(50)
+FIELD = np.radians(58)
 EYE_HEIGHT = 1.5
 PHOTO_WORTH = 3.0  # how many renderings a photo is worth
 _MARGIN = 1.5  # of a view's width over its subject's
@@ -92,7 +92,7 @@ class Photographer:
         self._photo = lru_cache(maxsize=4)(self._load_photo)
 
     def plan(self, owner: np.ndarray, effort: float = 1.0) -> list[Shot]:
-        """Views of the objects in `owner` [M] and of the surfaces between them. Their number follows the scan's size."""
+        """Views of the objects in `owner` [M] and of the surfaces between them. A larger scan gets more."""
         regions = regions_to_see(self.surface, owner)
         parts = measure(self.surface).of(membership(regions, regions.max() + 1))
         is_object = np.bincount(regions, owner >= 0) > 0

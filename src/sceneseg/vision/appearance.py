@@ -68,7 +68,7 @@ class Look:
         return embedded.sum(0) / max(embedded.any(1).sum(), 1)
 
     def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
-        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part. Zero if unseen."""
+        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part; 0 if unseen."""
         embedded = self.embed(masks, views)
         return SHARPNESS * (embedded - self.mean * embedded.any(1, keepdims=True)) @ targets.T
 

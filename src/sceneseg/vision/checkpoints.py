@@ -126,7 +126,7 @@ def _from_hub(name: str) -> Checkpoint:
         except Exception as error:  # the client raises its own errors, those of its HTTP library, and the disk's
             raise SceneSegError(
                 f"The image model {name} is needed, and could not be downloaded from Hugging Face "
-                f"({type(error).__name__}). Check the name and the network, or fetch it on another machine and {_ADVICE}."
+                f"({type(error).__name__}). Check the name and the network, or fetch it elsewhere and {_ADVICE}."
             ) from error
         if checkpoint.family and checkpoint.is_whole:
             break

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sceneseg.vision.checkpoints import Checkpoint
+from sceneseg.vision.precision import Int8Product, Precision, Product
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
@@ -33,20 +34,13 @@ _COLOUR_RANGES = {
 }
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """Sixteen bits where the hardware multiplies them natively; emulating them is slower than float32."""
-    if device.type != "cpu":
-        return torch.float16
-    native = torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
 class _Tower:
     """Pre-norm transformer layers. Products run in `dtype`; the residual stream and the norms stay in float32."""
 
-    def __init__(self, checkpoint: Checkpoint, side: str, device: str, dtype: torch.dtype | None = None) -> None:
+    def __init__(self, checkpoint: Checkpoint, side: str, device: str, precision: Precision | None = None) -> None:
         self.checkpoint, self.device = checkpoint, torch.device(device)
-        self.dtype = dtype or fastest_dtype(self.device)
+        precision = precision or Precision.fastest(self.device)
+        self.dtype, self._int8 = precision.dtype, precision.int8 and side == "vision"
         self.is_clip = checkpoint.family == "clip"
         config = checkpoint.settings("config.json").get(f"{side}_config", {})
         heads, activation, epsilon = _DEFAULTS[checkpoint.family, side]
@@ -64,7 +58,7 @@ class _Tower:
         }
         self.layers = [f"encoder.layers.{i}" for i in range(config.get("num_hidden_layers", 12))]
         self._ready: dict[str, Tensor] = {}
-        self._matrices: dict[str, tuple[Tensor, Tensor | None]] = {}
+        self._products: dict[tuple[str, ...], Product | Int8Product] = {}
 
     def stored(self, key: str) -> Tensor:
         if key not in self._mapped:
@@ -76,40 +70,41 @@ class _Tower:
             self._ready[key] = self.stored(key).to(self.device, torch.float32)
         return self._ready[key]
 
-    def linear(self, x: Tensor, name: str) -> Tensor:
-        """Weights are converted on first use, so pooling alone reads only the head's."""
-        if name not in self._matrices:
-            weight, bias = self.stored(f"{name}.weight").flatten(1), self._mapped.get(f"{name}.bias")
-            place = self.device, self.dtype
-            self._matrices[name] = weight.to(*place), None if bias is None else bias.to(*place)
-        return functional.linear(x.to(self.dtype), *self._matrices[name])
+    def linear(self, x: Tensor, *names: str, rough: bool = False) -> Tensor:
+        """The named layers' outputs, side by side. Weights are converted on first use: pooling reads only the head."""
+        if names not in self._products:
+            weights = [self.stored(f"{name}.weight") for name in names]
+            biases = [self._mapped[f"{name}.bias"] for name in names if f"{name}.bias" in self._mapped]
+            if rough and self._int8:
+                self._products[names] = Int8Product(weights, biases, self.dtype)
+            else:
+                self._products[names] = Product(weights, biases, self.device, self.dtype)
+        return self._products[names](x)
 
     def norm(self, x: Tensor, name: str) -> Tensor:
         scale, shift = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
         return functional.layer_norm(x.float(), scale.shape, scale, shift, self.epsilon)
 
-    def mlp(self, x: Tensor, name: str) -> Tensor:
-        return self.linear(self.activation(self.linear(x, f"{name}.fc1")), f"{name}.fc2")
+    def mlp(self, x: Tensor, name: str, rough: bool = False) -> Tensor:
+        return self.linear(self.activation(self.linear(x, f"{name}.fc1", rough=rough)), f"{name}.fc2", rough=rough)
 
     def layer(self, x: Tensor, name: str, causal: bool = False) -> Tensor:
         """float32 [B, T, W], changed in place."""
-        normed = self.norm(x, f"{name}.layer_norm1").to(self.dtype)
-        query, key, value = (
-            self.linear(normed, f"{name}.self_attn.{part}_proj").unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for part in "qkv"
-        )
+        parts = (f"{name}.self_attn.{part}_proj" for part in "qkv")
+        projected = self.linear(self.norm(x, f"{name}.layer_norm1"), *parts, rough=True)
+        query, key, value = projected.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if self.dtype == torch.bfloat16 and not causal:  # twice as fast as the fused CPU kernel at these sizes
             mixed = (query * query.shape[-1] ** -0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         else:
             mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
-        x += self.linear(mixed.transpose(1, 2).flatten(2), f"{name}.self_attn.out_proj")
-        x += self.mlp(self.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
+        x += self.linear(mixed.transpose(1, 2).flatten(2), f"{name}.self_attn.out_proj", rough=True)
+        x += self.mlp(self.norm(x, f"{name}.layer_norm2"), f"{name}.mlp", rough=True)
         return x
 
 
 class TextTower(_Tower):
-    def __init__(self, checkpoint: Checkpoint, device: str, dtype: torch.dtype | None = None) -> None:
-        super().__init__(checkpoint, "text", device, dtype)
+    def __init__(self, checkpoint: Checkpoint, device: str, precision: Precision | None = None) -> None:
+        super().__init__(checkpoint, "text", device, precision)
         self.length = len(self.stored("embeddings.position_embedding.weight"))
 
     @cached_property
@@ -159,8 +154,8 @@ class Patches:
 
 
 class ImageTower(_Tower):
-    def __init__(self, checkpoint: Checkpoint, device: str, dtype: torch.dtype | None = None) -> None:
-        super().__init__(checkpoint, "vision", device, dtype)
+    def __init__(self, checkpoint: Checkpoint, device: str, precision: Precision | None = None) -> None:
+        super().__init__(checkpoint, "vision", device, precision)
         self.patch = self.stored("embeddings.patch_embedding.weight").shape[-1]
         self.grid = int(len(self.stored("embeddings.position_embedding.weight")) ** 0.5)
         self.size = self.grid * self.patch

@@ -41,7 +41,7 @@ def choose_judge(
 def name_objects(
     surface: Surface, grouping: "Grouping", appearance: Appearance, classes: Sequence[str] | None, *, trusted: bool
 ) -> Naming:
-    """What is not among `classes` stays unlabelled. None stands for a trusted model's classes, else the default ones."""
+    """What is not among `classes` stays unlabelled. None means a trusted model's classes, else the default ones."""
     names = list(grouping.classes) if classes is None and trusted else resolve_classes(classes)
     judge = choose_judge(surface, grouping, appearance, names, trusted=trusted)
     groups = regroup(judge)
@@ -62,7 +62,7 @@ def name_objects(
 
 
 def decide(probabilities: np.ndarray, targets: np.ndarray, judge: NetworkJudge) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of [R, C], the user's class (-1 for none) and its probability. `targets` [C] maps names to classes."""
+    """For each row of [R, C], the user's class (-1 for none) and its probability. `targets` is from `judge.match`."""
     listed = probabilities @ membership(targets, max(targets.max(), 0) + 1).T
     unlisted = probabilities @ membership(np.where(targets < 0, judge.families, -1), len(targets)).T
     labels, chances = listed.argmax(1), listed.max(1)
