@@ -45,8 +45,8 @@ def library(kind: str) -> Iterator[None]:
     """Around a call into a format's library, which may raise anything on a damaged file."""
     try:
         yield
-    except (FormatError, SceneSegError, ImportError):
+    except (FormatError, SceneSegError, ImportError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # a panic in Rust is no `Exception`
         detail = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         raise FormatError(f"it is truncated, damaged or not {kind} ({detail!r}). Copy or export it again.") from error

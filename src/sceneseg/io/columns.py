@@ -37,7 +37,7 @@ def carried_fields(scan: Scan) -> dict[str, np.ndarray]:
     for column, values in scan.fields.items():
         if (name := field_name(column)).lower() not in LABEL_FIELDS:
             fields[name] = values
-        elif not {"scalar_semantic", "scalar_instance"} <= scan.fields.keys():
+        elif not set(LABEL_FIELDS[:3]) <= set(map(field_name, scan.fields)):
             fields[f"input_{name}"] = values
     return fields
 

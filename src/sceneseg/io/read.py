@@ -50,7 +50,11 @@ def as_scan(source: str | PathLike[str] | Scan | np.ndarray) -> Scan:
         with reading(source.source or "The scan"):
             return _checked(source)
     with reading("The array"):
-        return _checked(scan_from_table(np.asarray(source)))
+        try:
+            table = np.asarray(source)
+        except (TypeError, ValueError) as error:
+            raise FormatError(f"it is not a table of shape [N, 3] or [N, 6]: {error}") from error
+        return _checked(scan_from_table(table))
 
 
 def _check_start(path: Path) -> None:

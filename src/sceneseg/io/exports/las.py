@@ -89,11 +89,12 @@ def _declare(header: laspy.LasHeader, columns: dict[str, np.ndarray]) -> dict[st
     def key(name: str) -> str:
         return field_name(name).replace("_", "").lower()
 
-    known = {key(name): (name, dimension) for name, dimension, _ in attribute_columns(header)}
+    exact = {field_name(name): (name, dimension) for name, dimension, _ in attribute_columns(header)}
+    alike = {key(name): place for name, place in reversed(exact.items())}
     declared, extra = {}, []
     for name, values in columns.items():
-        if key(name) in known:
-            own, dimension = known[key(name)]
+        if place := exact.get(name) or alike.get(key(name)):
+            own, dimension = place
             info = header.point_format.dimension_by_name(dimension)
             is_free = not info.is_standard or info.kind == laspy.DimensionKind.FloatingPoint
             if own not in declared and (is_free or _fits(values, info.min, info.max)):

@@ -99,8 +99,14 @@ def _find_header(
     """The columns' names, if any, and the first line of points. A damaged first point is not taken for a title."""
     start = len(rows)
     for index, (row, line) in enumerate(zip(rows, lines, strict=True)):
-        numbers = sum(map(is_number, row))
-        if numbers >= 2 and not line.lstrip().startswith(COMMENTS) and (is_number(row[0]) or len(row) == width):
+        if len(row) == width and all(is_number(cell) or cell.lower() in _MISSING for cell in row):
+            start = index
+            break
+        if (
+            sum(map(is_number, row)) >= 2
+            and not line.lstrip().startswith(COMMENTS)
+            and (is_number(row[0]) or len(row) == width)
+        ):
             start = index
             break
     counted = [cell for row in rows[start : start + 1] for cell in row if cell]

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import laspy
 import numpy as np
@@ -25,7 +26,8 @@ _UNIT_CODES = {9001: "m", 9002: "ft", 9003: "ft"}
 
 def read(path: Path) -> Scan:
     _check_layout(path)
-    with library("a LAS or LAZ file"), laspy.open(path) as reader:
+    # The parallel decompressor sets aside whatever a damaged chunk table asks for.
+    with library("a LAS or LAZ file"), laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader:
         header, count = reader.header, reader.header.point_count
         check_count(count)
         needed = header.offset_to_point_data + count * header.point_format.size
@@ -80,12 +82,26 @@ def _check_layout(path: Path) -> None:
         offset, records = struct.unpack_from("<II", start, 96)
         if not 54 * records <= offset <= size:
             raise truncated("it ends before its points begin")
+        if start[104] & 0x80 and not 0 <= _chunk_count(file, offset, size) <= size // 20:
+            raise truncated("its table of compressed chunks is missing")
         place, extended = struct.unpack_from("<QI", start, 235) if start[25] >= 4 else (0, 0)
         for _ in range(extended):
             file.seek(min(place + 20, size))
             place += 60 + int.from_bytes(file.read(8), "little")
             if place > size:
                 raise truncated("it ends before its extended records do")
+
+
+def _chunk_count(file: BinaryIO, offset: int, size: int) -> int:
+    """-1 if the table lies outside the file. lazrs ends the process if a count does not fit in memory."""
+    for pointer in (offset, size - 8):  # a writer that cannot seek puts -1 in the first place
+        file.seek(pointer)
+        if (table := int.from_bytes(file.read(8), "little", signed=True)) != -1:
+            break
+    if not offset < table <= size - 8:
+        return -1
+    file.seek(table + 4)
+    return int.from_bytes(file.read(4), "little")
 
 
 def _records(header: laspy.LasHeader) -> list:

@@ -106,8 +106,8 @@ def _parse_by_line(lines: list[str], first: int, dialect: Dialect, promised: lis
             continue
         if not len(filled) <= dialect.width <= len(cells) and not _only_text_differs(cells, dialect):
             raise FormatError(
-                f"line {number:,} has {len(filled)} values where the others have {dialect.width}: {line.strip()[:60]!r}. "
-                "If the file is truncated, copy it again; otherwise correct or remove that line."
+                f"line {number:,} has {len(filled)} values where the others have {dialect.width}: "
+                f"{line.strip()[:60]!r}. If the file is truncated, copy it again; otherwise correct or remove that line."
             )
         row = []
         for column in dialect.numeric:

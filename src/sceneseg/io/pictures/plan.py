@@ -95,6 +95,7 @@ def _draw_measures(sheet: Sheet, top: int, size: np.ndarray, scale: float) -> No
     sheet.text(((left + right) / 2, top - 50), f"{size[0] / scale:.2f} m", 15, FAINT_INK)
     sheet.rule((left - 40, top), (left - 40, bottom), FAINT_INK)
     sheet.text((left - 40, (top + bottom) / 2), f"{size[1] / scale:.2f} m", 15, FAINT_INK)
-    metres = 10 ** np.floor(np.log10(300 / scale))
+    power = 10 ** np.floor(np.log10(400 / scale))
+    metres = max(step * power for step in (1, 2, 5) if step * power * scale < 401)
     sheet.rule((left, bottom + 48), (left + metres * scale, bottom + 48), INK)
     sheet.text((left + metres * scale + 12, bottom + 48), f"{metres:g} m", 15, INK, "start")

@@ -44,8 +44,9 @@ class Sheet:
         self._pen.polygon(self._zoomed(corners), (*color, round(255 * _OPACITY)))
         self._pen.line(self._zoomed([*corners, *corners[:2]]), color, 2 * self._zoom, "curve")
         self._elements.append(
-            f'<polygon points="{" ".join(f"{x:.1f},{y:.1f}" for x, y in corners)}" fill="rgb{color}" stroke="rgb{color}" '
-            f'fill-opacity="{_OPACITY}" stroke-width="2"><title>{escape(printable(title))}</title></polygon>'
+            f'<polygon points="{" ".join(f"{x:.1f},{y:.1f}" for x, y in corners)}" fill="rgb{color}" '
+            f'stroke="rgb{color}" fill-opacity="{_OPACITY}" stroke-width="2">'
+            f"<title>{escape(printable(title))}</title></polygon>"
         )
 
     def rule(self, start: Point, end: Point, color: Color) -> None:
