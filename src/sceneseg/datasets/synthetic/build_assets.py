@@ -109,7 +109,7 @@ def catalogue(archive: ZipFile) -> list[dict[str, str]]:
 
 def read_colors(archive: ZipFile, path: str) -> dict[str, np.ndarray]:
     """Each material's colour, 0 to 1: its texture's mean where it has one."""
-    colors, name, files = {}, "", set(archive.namelist())
+    colors, name, files = dict[str, np.ndarray](), "", set(archive.namelist())
     for line in archive.read(path).decode("latin-1").splitlines() if path in files else []:
         key, _, value = line.strip().partition(" ")
         image = posixpath.join(posixpath.dirname(path), value.strip())

@@ -188,7 +188,10 @@ def stow_under(stock: Stock, host: Thing, count: float) -> None:
     """Try about `count` things on the floor beneath `host`."""
     d, (low, high) = stock.dice, host.shape.bounds
     for _ in range(d.arrays.poisson(count * stock.mess)):
-        item, place = stock.make(d.weighted(UNDERNEATH), (0.5, 0.5, 0.55)), d.arrays.uniform(low, high)[:2] * 0.8
+        item, place = (
+            stock.make(d.weighted(UNDERNEATH), (0.5, 0.5, 0.55)),
+            np.array([d(low[0], high[0]), d(low[1], high[1])]) * 0.8,
+        )
         (x0, y0, _), (x1, y1, tall) = item.shape.bounds
         feet = np.array([(x0, y0), (x0, y1), (x1, y0), (x1, y1), (0, 0)]) + place
         if tall < high[2] - 0.1 and not np.isfinite(host.shape.heights(feet, tall + 0.05)).any():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from math import hypot
 
 import numpy as np
 
@@ -114,7 +115,7 @@ def color_name(color: np.ndarray) -> str | None:
 
 def _gap(a: np.ndarray, b: np.ndarray) -> float:
     """The distance on the floor plan between two boxes."""
-    return float(np.linalg.norm(np.maximum(a[0] - b[1], b[0] - a[1])[:2].clip(0)))
+    return hypot(max(a[0, 0] - b[1, 0], b[0, 0] - a[1, 0], 0), max(a[0, 1] - b[1, 1], b[0, 1] - a[1, 1], 0))
 
 
 def _claims(

@@ -72,58 +72,68 @@ def _integrate(
             a, b, d, e = depth[r, c], depth[r, c + 1], depth[r + 1, c], depth[r + 1, c + 1]
             if max(a, b, d, e) - min(a, b, d, e) < 0.04 * z:
                 far = (a + (b - a) * (u - c)) * (r + 1 - v) + (d + (e - d) * (u - c)) * (v - r)
-            voxel, gap = voxels[block, cell], far - z
+            gap = far - z
             weight = min(1.0, 0.1 + 4 * (1 - max(abs(u / cx - 1), abs(v / cy - 1)))) / (0.5 + 0.5 * z)
             weight *= carving if gap > 2 * limit else 1.0
-            voxel[DISTANCE] += weight * min(gap, limit)
-            voxel[WEIGHT] += weight
+            voxels[block, cell, DISTANCE] += weight * min(gap, limit)
+            voxels[block, cell, WEIGHT] += weight
             if gap < limit:
                 for channel in range(3):
-                    voxel[RED + channel] += weight * colors[row, column, channel]
-                voxel[COLOR_WEIGHT] += weight
-                if 1 - abs(gap) > voxel[CLOSENESS]:
-                    voxel[CLOSENESS], voxel[FACE] = 1 - abs(gap), seen[row, column]
+                    voxels[block, cell, RED + channel] += weight * colors[row, column, channel]
+                voxels[block, cell, COLOR_WEIGHT] += weight
+                if 1 - abs(gap) > voxels[block, cell, CLOSENESS]:
+                    voxels[block, cell, CLOSENESS], voxels[block, cell, FACE] = 1 - abs(gap), seen[row, column]
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _crossing(values: np.ndarray, row: np.ndarray) -> None:
+    """Write the mean zero crossing on a cell's edges, and its gradient, from its eight corner `values`."""
+    crossings = 0
+    for corner in range(8):
+        for axis in range(3):
+            if not (corner >> axis) & 1:
+                start, stop = values[corner], values[corner + (1 << axis)]
+                row[3 + axis] += stop - start
+                if (start < 0) != (stop < 0):
+                    crossings += 1
+                    for other in range(3):
+                        row[other] += start / (start - stop) if other == axis else (corner >> other) & 1
+    for axis in range(3):
+        row[axis] /= crossings
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _extract(blocks: np.ndarray, index: np.ndarray, voxels: np.ndarray, found: np.ndarray) -> int:
-    """A row of `found` for each cell that the surface crosses: place, gradient, colour, triangle, least weight."""
+    """A row of `found` for each cell that the surface crosses: place, gradient, colour, triangle, least weight.
+
+    `voxels` has a row for each voxel, block by block.
+    """
     count, values = 0, np.empty(8)
-    for block in range(len(blocks)):
-        for cell in range(SIDE**3):
-            i, j, k = (
-                blocks[block, 0] * SIDE + (cell >> 4),
-                blocks[block, 1] * SIDE + ((cell >> 2) & 3),
-                blocks[block, 2] * SIDE + (cell & 3),
-            )
-            best, least, inside = voxels[block, cell], 1e9, 0
-            for corner in range(8):
-                a, b, c = i + (corner & 1), j + ((corner >> 1) & 1), k + (corner >> 2)
-                home = index[a >> 2, b >> 2, c >> 2]
-                voxel = voxels[home, (a & 3) * 16 + (b & 3) * 4 + (c & 3)]
-                least = min(least, voxel[WEIGHT] if home >= 0 else 0.0)
-                if least == 0:
-                    break
-                values[corner] = voxel[DISTANCE] / voxel[WEIGHT]
-                inside += values[corner] < 0
-                if voxel[CLOSENESS] > best[CLOSENESS]:
-                    best = voxel
-            if least == 0 or inside == 0 or inside == 8 or best[COLOR_WEIGHT] == 0 or count == len(found):
-                continue
-            row, crossings = found[count], 0
-            for corner in range(8):
-                for axis in range(3):
-                    if not (corner >> axis) & 1:
-                        start, stop = values[corner], values[corner + (1 << axis)]
-                        row[3 + axis] += stop - start
-                        if (start < 0) != (stop < 0):
-                            crossings += 1
-                            for other in range(3):
-                                row[other] += start / (start - stop) if other == axis else (corner >> other) & 1
-            row[0], row[1], row[2] = i + row[0] / crossings, j + row[1] / crossings, k + row[2] / crossings
+    for first in range(len(voxels)):
+        block, cell = first >> 6, first & 63
+        i, j, k = (
+            blocks[block, 0] * SIDE + (cell >> 4),
+            blocks[block, 1] * SIDE + ((cell >> 2) & 3),
+            blocks[block, 2] * SIDE + (cell & 3),
+        )
+        best, least, inside = first, 1e9, 0
+        for corner in range(8):
+            a, b, c = i + (corner & 1), j + ((corner >> 1) & 1), k + (corner >> 2)
+            voxel = index[a >> 2, b >> 2, c >> 2] * 64 + (a & 3) * 16 + (b & 3) * 4 + (c & 3)
+            least = min(least, voxels[voxel, WEIGHT] if voxel >= 0 else 0.0)
+            if least == 0:
+                break
+            values[corner] = voxels[voxel, DISTANCE] / voxels[voxel, WEIGHT]
+            inside += values[corner] < 0
+            if voxels[voxel, CLOSENESS] > voxels[best, CLOSENESS]:
+                best = voxel
+        if least > 0 and 0 < inside < 8 and count < len(found):
+            row = found[count]
+            _crossing(values, row)
+            row[0], row[1], row[2] = row[0] + i, row[1] + j, row[2] + k
             for channel in range(3):
-                row[6 + channel] = best[RED + channel] / best[COLOR_WEIGHT]
-            row[9], row[10] = best[FACE], least
+                row[6 + channel] = voxels[best, RED + channel] / voxels[best, COLOR_WEIGHT]
+            row[9], row[10] = voxels[best, FACE], least
             count += 1
     return count
 
@@ -157,7 +167,7 @@ def fuse(frames: list[Frame], bounds: np.ndarray, grid: np.ndarray, voxel: float
         corners, axes = (starts - frame.pose[:, 3]) @ frame.pose[:, :3], voxel * grid.T @ frame.pose[:, :3]
         _integrate(corners, axes, frame.focal, frame.depth, frame.colors, frame.seen, band, carving, voxels)
     found = np.zeros((len(blocks) * 32, 11), np.float32)
-    found = found[: _extract(blocks, index, voxels, found)]
+    found = found[: _extract(blocks, index, voxels.reshape(-1, 8), found)]
     normals = found[:, 3:6] @ grid.T
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
     return Cloud(found[:, :3] * voxel @ grid.T + origin, normals, found[:, 6:9], found[:, 9].astype(int), found[:, 10])

@@ -19,7 +19,7 @@ from sceneseg.scan import Scan
 FEWEST_POINTS = 25  # an object that shows less than this is left unlabelled
 
 
-def _labelled(name: str, plan: Plan, points: np.ndarray, colors: np.ndarray, owners: np.ndarray) -> Room:
+def labelled(name: str, plan: Plan, points: np.ndarray, colors: np.ndarray, owners: np.ndarray) -> Room:
     """`owners` gives each point's row of `plan.things`, or -1."""
     semantic, instance, sightings = (
         np.full(len(points), -1, np.int32),
@@ -35,13 +35,20 @@ def _labelled(name: str, plan: Plan, points: np.ndarray, colors: np.ndarray, own
         semantic[rows] = CLASSES.index(thing.name)
         if thing.name not in STUFF:
             instance[rows] = len(sightings)
-            bounds, support = np.array([points[rows].min(0), points[rows].max(0)]), thing.support and thing.support.name
+            bounds, support = (
+                np.array([points[rows].min(0), points[rows].max(0)]),
+                thing.support.name if thing.support else None,
+            )
             sightings.append(Sighting(len(sightings), thing.name, bounds, np.median(colors[rows], 0) / 255, support))
     turns = np.sin(
         [wall.yaw - before.yaw for before, wall in zip([plan.walls[-1], *plan.walls], plan.walls, strict=False)]
     )
     corners = np.pad(plan.corners[turns > 0.5], ((0, 0), (0, 1)))
     return Room(name, Scan(points, colors), CLASSES, semantic, instance, describe(sightings, corners))
+
+
+def room_name(seed: int) -> str:
+    return f"room-{seed:06d}"
 
 
 def generate_room(seed: int, assets: Path | str | None = None) -> Room:
@@ -58,27 +65,4 @@ def generate_room(seed: int, assets: Path | str | None = None) -> Room:
         false, sources = scanning.ghosts(plan, points)
         points, colors = np.concatenate([points, false]), np.concatenate([colors, colors[sources]])
         owners = np.concatenate([owners, np.full(len(false), -1)])
-    return _labelled(f"room-{seed:06d}", plan, points, colors, owners)
-
-
-def demo_room() -> Room:
-    """Always the same well-lit, carefully scanned room."""
-    plan = furnish(Dice(1), load_assets(DEFAULT_PACK), "living room")
-    scanner = Scanner(
-        focal=130,
-        reach=4.5,
-        grazing=0.1,
-        noise=0.003,
-        drift=0.002,
-        voxel=0.018,
-        band=0.045,
-        carving=0.3,
-        window=1,
-        support=0.1,
-        top=1.5,
-        thorough=1,
-    )
-    stage = Stage(plan)
-    cloud = scanning.handheld(plan, stage, scanner)
-    cloud = cloud[(cloud.points[:, 2] < plan.height - 0.1)]
-    return _labelled("demo", plan, cloud.points, light(plan, cloud, harshness=0), stage.owners[cloud.faces])
+    return labelled(room_name(seed), plan, points, colors, owners)

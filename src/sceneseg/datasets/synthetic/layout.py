@@ -299,6 +299,14 @@ def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
     pieces = [dressed(stock, d.weighted(setting.furniture)) for _ in range(round(perimeter * d(0.18, 0.65)))]
     for piece in sorted(pieces, key=lambda piece: -np.linalg.norm(piece.shape.size)):
         plan.against_wall(piece, front=0.35, gap=d.pick(0.02, d(0.02, 0.15)))
+    for _ in range(round(plan.area * d(0, 0.09))):  # where the middle is still empty
+        seat = stock.make(d.pick("chair", "chair", "office chair" if setting is WORK else "chair"))
+        piece = (
+            dressed(stock, d.pick("armchair", "coffee table", "ottoman", "couch", "desk"))
+            if d.chance(0.4)
+            else groups.table_set(stock, seat)
+        )
+        plan.in_the_open(piece, 0.5, square=d.chance(0.8))
     for _ in range(round(perimeter * d(0.08, 0.35))):
         _hang(plan, stock, d.weighted(setting.hung))
     for _ in range(round(perimeter * d(0.1, 0.4) * stock.mess)):

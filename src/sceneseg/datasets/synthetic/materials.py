@@ -51,7 +51,7 @@ def any_color(d: Dice) -> Color:
     if kind == "earth":
         return hsv(d(0.04, 0.13), d(0.15, 0.55), d(0.25, 0.85))
     hue = d.pick(0.0, 0.6, 0.62, 0.3, d(0, 1)) + d.around(0.03)
-    return hsv(hue, d(0.2, 0.55), d(0.2, 0.65)) if kind == "muted" else hsv(hue, d(0.5, 0.85), d(0.4, 0.85))
+    return hsv(hue, d(0.2, 0.55), d(0.2, 0.65)) if kind == "muted" else hsv(hue, d(0.45, 0.8), d(0.35, 0.75))
 
 
 def plastic(d: Dice) -> Material:

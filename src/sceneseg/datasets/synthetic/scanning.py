@@ -146,21 +146,26 @@ def _simplified(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
     _, patch = np.unique(cell_keys(cloud.points, 0.08), return_inverse=True)
     agreement = np.linalg.norm([np.bincount(patch, axis) for axis in cloud.normals.T], axis=0) / np.bincount(patch)
     flat = agreement[patch] > d.arrays.uniform(0.8, 0.97, len(patch))
-    scaled = cloud.points @ turn(d.angle()) / (voxel * d.pick(d(1.0, 1.2), d(1.0, 1.6)))
-    order = np.flatnonzero(flat)[np.argsort(np.abs(scaled[flat] % 1 - 0.5).sum(1))]
+    jittered = cloud.points[flat] @ turn(d.angle()) + d.arrays.normal(0, voxel / 5, (flat.sum(), 3))
+    keys = cell_keys(jittered, voxel * d.pick(d(1.0, 1.2), d(1.0, 1.6)))
+    _, first, cell, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    points, merged = cloud.points.copy(), np.flatnonzero(flat)[first]
+    points[merged] = np.stack([np.bincount(cell, axis) for axis in points[flat].T], 1) / counts[:, None]
     kept = ~flat & (d.arrays.random(len(flat)) < d(0.7, 1))
-    kept[order[np.unique(cell_keys(scaled[order], 1), return_index=True)[1]]] = True
-    cells = ((cloud.points - cloud.points.min(0)) / 0.05).astype(int)
+    kept[merged] = True
+    cells = ((points - points.min(0)) / 0.05).astype(int)
     filled = np.zeros(cells.max(0) + 1, bool)
     filled[tuple(cells.T)] = True
     piece = label(filled, np.ones((3, 3, 3)))[0][tuple(cells.T)]
-    return cloud[kept & (np.bincount(piece)[piece] > 80)]
+    return replace(cloud, points=points)[kept & (np.bincount(piece)[piece] > 80)]
 
 
 def _record(plan: Plan, stage: Stage, scanner: Scanner) -> list[Frame]:
     """Frames with their errors: of depth, of colour, and of the pose that tracking gives them."""
     d, frames, (height, width) = plan.dice, [], IMAGE
-    errors = sum(gaussian_filter(d.arrays.normal(0, blur * 2.4, (300, 300)), blur, mode="wrap") for blur in (1, 3, 12))
+    errors = np.sum(
+        [gaussian_filter(d.arrays.normal(0, blur * 2.4, (300, 300)), blur, mode="wrap") for blur in (1, 3, 12)], 0
+    )
     adapting, flicker, slip = d(0.1, 0.5), d(0.08, 0.25), d(0.4, 2.2)
     skew = d.arrays.normal(0, scanner.drift, (3, 3))  # views from opposite sides disagree the most
     for pose in _poses(plan, scanner):

@@ -207,11 +207,11 @@ def add_shell(plan: Plan, flooring: Material, tiled: bool) -> None:
             shape.box((0, wall.length), (0, d(0.2, 0.6)), (max(2.2, plan.height - 0.45), plan.height), paint)
         walls.add(shape.moved(*wall.pose(0)))
     margin = d(3, 5) if any(wall.absent for wall in plan.walls) else d(1.1, 3.5)
-    x, y = (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
-    walls.box(x, y, (-0.5, plan.height + 0.5), paint)
-    floor = Shape().box(x, y, (-0.1, 0), flooring)
+    spans = (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
+    walls.box(*spans, (-0.5, plan.height + 0.5), paint)
+    floor = Shape().box(*spans, (-0.1, 0), flooring)
     if not tiled and d.chance(0.25):
         middle = (low + high) / 2 + d.arrays.uniform(-0.15, 0.15, 2) * (high - low)
         floor.box(near(middle[0], d(1.2, 2.4)), near(middle[1], d(1.2, 2.4)), (0, d(0.003, 0.012)), m.fabric(d, 0.7))
-    ceiling = Shape().box(x, y, (plan.height, plan.height + 0.1), m.white(d))
+    ceiling = Shape().box(*spans, (plan.height, plan.height + 0.1), m.white(d))
     plan.things += [Placed("wall", walls), Placed("floor", floor), Placed("ceiling", ceiling)]
