@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from sceneseg import progress
 from sceneseg.errors import SceneSegError, require
 from sceneseg.training.losses import Term
+from sceneseg.training.optimizer import make_optimizer
 from sceneseg.training.recipe import Schedule
 from sceneseg.training.state import RunState, load_state, save_state
 
@@ -46,7 +47,7 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
     accelerator = _accelerator(schedule, folder, device)
     job.objective.to(accelerator.device)
     trainable = [parameter for parameter in job.objective.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(trainable, schedule.rate, weight_decay=schedule.weight_decay, fused=True)
+    optimizer = make_optimizer(trainable, schedule)
     state = load_state(folder, job.identity, job.objective, optimizer, accelerator.scaler)
     objective, stepper = accelerator.prepare(job.objective, optimizer)
     clock = _Clock(schedule, job.size, accelerator.num_processes)

@@ -12,6 +12,7 @@ class Schedule:
     steps: int | None = None
     minutes: float | None = None
     batch: int = 4  # scenes for each process
+    optimizer: Literal["adamw", "muon"] = "adamw"
     rate: float = 1e-4
     weight_decay: float = 0.05
     clip: float = 10.0  # the largest gradient norm
@@ -127,4 +128,8 @@ PRETRAIN = Recipe(
         inter_task=0.0,
     ),
 )
-FINE_TUNE = replace(PRETRAIN, schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, rate=5e-4))
+FINE_TUNE = replace(
+    PRETRAIN,
+    schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, rate=5e-4),
+    sampling=replace(PRETRAIN.sampling, crop=600, most_queries=256, most_prompts=6, follow_ups=2),
+)
