@@ -19,12 +19,14 @@ DataClasses = Annotated[
 ]
 
 
-def open_data(folder: Path, classes: list[str] | None) -> "Dataset":
+def open_data(folder: Path, classes: list[str] | None, *, quiet: bool = False) -> "Dataset":
     """Open a data set, and say what it was taken for."""
     from sceneseg.cli.display import count, say
     from sceneseg.datasets import open_dataset
 
     dataset = open_dataset(folder, parse_classes(classes))
+    if quiet:
+        return dataset
     kinds = len(dataset.classes)
     say(f"{folder}: {dataset.layout}, {count(len(dataset), 'room')}, {kinds:,} class{'es' * (kinds > 1)}.")
     for note in dataset.notes:

@@ -30,7 +30,7 @@ def _clickable(case: Case) -> Iterator[tuple[Target, np.ndarray, int]]:
 
 
 @torch.no_grad()
-def _true_class_probability(case: Case, row: int, label: int) -> float | None:
+def true_class_probability(case: Case, row: int, label: int) -> float | None:
     """What the click query's own class head gives to the true class; None unless a paper model has that class."""
     scene = case.scene
     if case.own_classes is None or len(scene.network.encoded) > 1:
@@ -51,7 +51,7 @@ class _Answers:
 
     def add(self, case: Case, row: int, label: int, mask: np.ndarray, snapped: np.ndarray) -> None:
         found = case.scene.click([case.room.scan.points[row]])
-        leaked = _true_class_probability(case, row, label)
+        leaked = true_class_probability(case, row, label)
         self.plain.append((iou(found.mask, mask), found.score))
         self.paper.append((iou(found.mask, snapped), found.score if leaked is None else leaked))
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from sceneseg.datasets.room import Room
-from sceneseg.geometry.frame import find_frame
+from sceneseg.geometry.frame import Frame, find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.surface import Surface
 
@@ -35,11 +35,14 @@ class Example:
     sentences: tuple[str, ...]
 
 
+def room_frame(room: Room, spacing: float | None) -> Frame:
+    """The paper's models, which keep every point, read a data set's own coordinates."""
+    return find_frame(room.scan, room.up, room.units, level=spacing is not None or not room.upright)
+
+
 def room_surface(room: Room, spacing: float | None) -> tuple[Surface, np.ndarray]:
     """The working copy of a room, and each row's working point."""
-    # The paper's models, which keep every point, read a data set's own coordinates.
-    frame = find_frame(room.scan, "z", "m", level=spacing is not None) if room.upright else find_frame(room.scan)
-    return prepare_surface(room.scan, frame, spacing=spacing, superpoints=room.superpoints)
+    return prepare_surface(room.scan, room_frame(room, spacing), spacing=spacing, superpoints=room.superpoints)
 
 
 def majority(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
@@ -77,6 +80,8 @@ def make_example(
     offsets = np.abs(surface.xyz - middle)
     across = np.hypot(offsets[:, 0], offsets[:, 1]).max()
     pseudo = majority(surface.superpoints, pseudo_masks(surface), count) if pseudo_masks else np.full(count, -1)
+    if room.pseudo is not None:
+        pseudo = majority(superpoints, room.pseudo[valid], count)
     return Example(
         surface=surface,
         reach=np.array([across, across, offsets[:, 2].max()], np.float32),

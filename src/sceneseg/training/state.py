@@ -37,15 +37,13 @@ def save_state(
         torch.save(content, temporary)
 
 
-def load_state(
-    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any
-) -> RunState:
-    """Restore the run in `folder`, or start one. Another run's folder, or a finished model's, is refused."""
-    path = folder / STATE
+def read_state(folder: Path, identity: str) -> dict[str, Any] | None:
+    """What the run in `folder` saved; None for a new run. Another run's folder, or a finished model's, is refused."""
+    path, has_model = folder / STATE, (folder / "model.safetensors").exists()
     if not path.exists():
-        if (folder / "model.safetensors").exists():
+        if has_model:
             raise SceneSegError(f"{folder} already holds a model. Choose another folder, so that it is not lost.")
-        return RunState()
+        return None
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
@@ -53,10 +51,21 @@ def load_state(
     if content["format_version"] > FORMAT_VERSION:
         raise SceneSegError(f"{path} was written by a newer sceneseg.")
     if content["identity"] != identity:
+        if not (has_model or content["state"]["step"]):  # that run stopped before it had learnt anything
+            return None
         raise SceneSegError(
             f"{folder} holds a run with other data or settings. Repeat those to resume it, "
             f"or choose another folder (--from {folder} starts from its model)."
         )
+    return content
+
+
+def load_state(
+    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any
+) -> RunState:
+    """Restore the run in `folder`, or start one."""
+    if (content := read_state(folder, identity)) is None:
+        return RunState()
     objective.load_state_dict(content["objective"])
     optimizer.load_state_dict(content["optimizer"])
     if scaler and content["scaler"]:

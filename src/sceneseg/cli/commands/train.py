@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sceneseg.cli.data import Data, DataClasses, open_data
+from sceneseg.cli.options import Device
+from sceneseg.cli.training import Assignments, ModelOut, Start, Steps, Tokenizer, training_line
+
+
+def command(
+    data: Data,
+    out: ModelOut,
+    steps: Steps = None,
+    start: Start = None,
+    recipe: Annotated[str, Option(metavar="NAME", help="fine-tune, paper or paper-second-stage.")] = "fine-tune",
+    classes: DataClasses = None,
+    assignments: Assignments = None,
+    backbone: Annotated[Path | None, Option(metavar="FILE", help="SSTNet's checkpoint, for --recipe paper.")] = None,
+    text_encoder: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For --recipe paper: OpenCLIP's weights, or a CLIP or SigLIP name or folder."),
+    ] = None,
+    tokenizer: Tokenizer = None,
+    device: Device = None,
+) -> None:
+    """Train a model on labelled rooms. By default, fine-tune the default model to their classes.
+
+    The same command resumes a run that was stopped. For several GPUs, start it with
+    `accelerate launch --no_python sceneseg train ...`.
+    """
+    first = os.environ.get("RANK", "0") == "0"
+    dataset = open_data(data, classes, quiet=not first)
+
+    from sceneseg.training.start import Origin
+    from sceneseg.training.train import train
+
+    with training_line() as (watch, say):
+        origin = Origin(start, backbone, text_encoder, tokenizer)
+        train(
+            dataset, out, recipe, origin, steps=steps, settings=assignments or (), device=device, watch=watch, say=say
+        )
+        if first:
+            say(f"Wrote {out}. Use it with --model {out}")

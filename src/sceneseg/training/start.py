@@ -1,0 +1,150 @@
+"""The model that a run starts from: another one given the data's classes, or the paper's network untrained."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sceneseg.datasets import Dataset
+from sceneseg.errors import SceneSegError
+from sceneseg.network.checkpoints import Released, set_class_table
+from sceneseg.network.config import Architecture, ModelConfig
+from sceneseg.network.inputs import INPUT_CHANNELS
+from sceneseg.network.model import Model
+from sceneseg.network.unet import UNet
+from sceneseg.network.uniseg3d import UniSeg3D
+from sceneseg.training.importing import TEXT_FOLDER, read_openclip
+from sceneseg.vision import openclip
+from sceneseg.vision.class_table import build_class_table
+from sceneseg.vision.encoder import Encoder, load_encoder
+from sceneseg.vocabulary import canonical, kind_of, match_classes
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a run's first weights come from."""
+
+    model: str | Path | None = None
+    # For a new network:
+    backbone: Path | None = None  # SSTNet's checkpoint
+    text_encoder: str | None = None  # OpenCLIP's weights, or a CLIP or SigLIP name or folder; by default the paper's
+    tokenizer: Path | None = None  # for OpenCLIP's weights
+
+    @property
+    def is_openclip(self) -> bool:
+        if self.text_encoder in (None, openclip.PAPER_TOWER):
+            return True
+        path = Path(str(self.text_encoder))
+        return path.suffix in (".bin", ".pt", ".pth") or path.is_file() or (path / openclip.WEIGHTS_FILE).exists()
+
+
+def _trained_on(dataset: Dataset) -> str:
+    return f"{len(dataset):,} labelled room{'s' * (len(dataset) > 1)} in the {dataset.layout} layout"
+
+
+def write_text_encoder(start: Model | None, origin: Origin, folder: Path) -> None:
+    """Put the text tower inside the new model's `folder`, unless it goes by a name."""
+    if start and start.text_encoder and start.text_encoder != start.config.text_encoder:
+        shutil.copytree(start.text_encoder, folder / TEXT_FOLDER, dirs_exist_ok=True)
+    elif start is None and origin.is_openclip:
+        words = openclip.read_tokenizer(origin.tokenizer)
+        given = origin.text_encoder not in (None, openclip.PAPER_TOWER)
+        arrays, path = read_openclip(Path(str(origin.text_encoder)) if given else None)
+        openclip.write_tower(folder / TEXT_FOLDER, arrays, path, words)
+
+
+def reads_text(architecture: Architecture) -> bool:
+    return architecture.prompts or architecture.class_head == "table"
+
+
+def read_backbone(path: Path, architecture: Architecture) -> dict[str, Tensor]:
+    """The U-Net's state from SSTNet's checkpoint, or from any other with the same backbone."""
+    backbone = UNet(INPUT_CHANNELS[architecture.inputs], architecture.channels, architecture.blocks)
+    released = Released.read(path, "Give SSTNet's sstnet_scannet.pth.")
+    released.load_into(torch.nn.ModuleDict({"backbone": backbone}), backbone_only=True)
+    return backbone.state_dict()
+
+
+def new_model(
+    architecture: Architecture, dataset: Dataset, origin: Origin, backbone: dict[str, Tensor] | None, folder: Path
+) -> Model:
+    """The paper's kind of model with its class table: untrained, but for `backbone` if there is one."""
+    if architecture.width % architecture.heads:
+        raise SceneSegError(
+            f"--set: architecture.width must be a multiple of architecture.heads, {architecture.heads}."
+        )
+    name = table = None
+    if reads_text(architecture):
+        given = Path(str(origin.text_encoder))
+        name = TEXT_FOLDER if origin.is_openclip else str(given.resolve()) if given.exists() else origin.text_encoder
+        encoder = Encoder(str(folder / TEXT_FOLDER), "cpu") if origin.is_openclip else load_encoder(name)
+        table = build_class_table(dataset.classes, encoder.embed_texts)
+        architecture = replace(architecture, prototypes=table.shape[1], text_width=table.shape[2])
+    licence = "The terms of its training data" + " and of its first backbone" * bool(origin.backbone)
+    config = ModelConfig(architecture, dataset.classes, dataset.stuff, name, _trained_on(dataset), licence)
+    network = UniSeg3D(config)
+    if table is not None and architecture.class_head == "table":
+        set_class_table(network, table, config.things)
+    if backbone:
+        network.backbone.load_state_dict(backbone)
+    return Model(config, network, folder)
+
+
+def relatives(name: str, new: Sequence[str], old: Sequence[str]) -> list[int]:
+    """The `old` classes that the `new` class `name` takes after: itself, else those under it, else the one above it."""
+    if same := [index for index, other in enumerate(old) if canonical(other) == canonical(name)]:
+        return same
+    if under := [index for index, found in enumerate(match_classes(old, new)) if found == new.index(name)]:
+        return under
+    return [index for index in match_classes([kind_of(name) or name], old) if index >= 0]
+
+
+def _inherit(rows: Tensor, new: Sequence[str], old: Sequence[str]) -> Tensor:
+    """A linear head's weights or biases for `new` classes. A stranger starts as the mean; "none" stays last."""
+    means = [rows[relatives(name, new, old) or list(range(len(rows)))].mean(0) for name in new]
+    return torch.stack([*means, rows[-1]])
+
+
+def _adapted_table(start: Model, classes: Sequence[str]) -> np.ndarray:
+    """The old rows of the classes that stay, and new ones from the text encoder."""
+    old = start.network.get_buffer("semantic_head.table").numpy()
+    rows = {canonical(name): row for name, row in zip(start.config.classes, old, strict=True)}
+    if strangers := [name for name in classes if canonical(name) not in rows]:
+        if not start.text_encoder:
+            raise SceneSegError(
+                f"{start.folder} names classes by their text, and has no text tower to learn {strangers[0]!r} with. "
+                "Import it again with --text-encoder."
+            )
+        built = build_class_table(strangers, load_encoder(start.text_encoder).embed_texts)
+        rows |= {canonical(name): np.resize(row, old.shape[1:]) for name, row in zip(strangers, built, strict=True)}
+    return np.stack([rows[canonical(name)] for name in classes])
+
+
+def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
+    """`start` with heads for the data's classes."""
+    old = start.config
+    config = replace(
+        old,
+        classes=dataset.classes,
+        stuff=dataset.stuff,
+        text_encoder=old.text_encoder if start.text_encoder == old.text_encoder else TEXT_FOLDER,
+        training_data=f"{_trained_on(dataset)}, after: {old.training_data}",
+        licence=f"The terms of its training data, and: {old.licence}",
+        trusted=True,
+    )
+    state = start.network.state_dict()
+    if old.architecture.class_head == "table":
+        table = torch.tensor(_adapted_table(start, config.classes))
+        state |= {"semantic_head.table": table, "instance_head.table": table[config.things]}
+    else:
+        new_things, old_things = ([c.classes[index] for index in c.things] for c in (config, old))
+        for head, names in {"semantic": (config.classes, old.classes), "instance": (new_things, old_things)}.items():
+            for key in (f"{head}_head.out.weight", f"{head}_head.out.bias"):
+                state[key] = _inherit(state[key], *names)
+    network = UniSeg3D(config)
+    network.load_state_dict(state)
+    return Model(config, network, folder)

@@ -1,0 +1,225 @@
+"""Training on a data set: fine-tuning a model to its classes, or the UniSeg3D paper's recipe."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+
+from sceneseg.cache import content_key
+from sceneseg.datasets import Dataset, Description, Room
+from sceneseg.errors import SceneSegError, require
+from sceneseg.evaluation.metrics import mean
+from sceneseg.evaluation.run import evaluate
+from sceneseg.geometry.surface import Surface
+from sceneseg.io.writing import staging
+from sceneseg.network.config import PAPER as PAPER_ARCHITECTURE
+from sceneseg.network.config import Architecture
+from sceneseg.network.model import Model, pick_device, read_model
+from sceneseg.training.job import segmentation_job
+from sceneseg.training.loop import Job, Watcher, fit
+from sceneseg.training.objective import Objective
+from sceneseg.training.recipe import FINE_TUNE, PAPER, PAPER_SECOND_STAGE, Recipe
+from sceneseg.training.settings import assign
+from sceneseg.training.start import Origin, adapted_model, new_model, read_backbone, reads_text, write_text_encoder
+from sceneseg.training.state import read_state
+from sceneseg.training.store import Store
+from sceneseg.training.supply import Supply
+from sceneseg.training.survey import Survey, survey
+
+RECIPES = ("fine-tune", "paper", "paper-second-stage")
+_GPU_FINE_TUNE = ("schedule.batch=4", "sampling.crop=3000")
+_VALIDATIONS = 4  # in a fine-tuning run
+_PATIENCE = timedelta(hours=12)  # of the processes that wait while others prepare rooms or validate
+_FIGURES = {"miou": "semantic", "map": "instance", "pq": "panoptic"}  # and the task that gives each
+
+
+@dataclass(frozen=True)
+class Run:
+    """The settings that are not the recipe's. The defaults are the paper's."""
+
+    freeze_norms: bool = False  # keep the backbone's statistics, which a small batch would spoil
+    background: bool = False  # let the first model tell background among unreviewed points
+    nr3d: bool = False  # train on Nr3D's descriptions too
+    paraphrases: bool = True
+    choose_by: Literal["mean", "miou", "map", "pq"] = "mean"  # the validation figure of the model that is kept
+    validation_rooms: int | None = None
+    sam_model: str = "facebook/sam-vit-base"  # for pseudo masks
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    run: Run
+    architecture: Architecture
+
+    def reads(self, description: Description) -> bool:
+        run, used = self.run, self.recipe.sampling.texts and self.architecture.prompts
+        return used and (run.nr3d or description.source != "nr3d") and (run.paraphrases or not description.paraphrase)
+
+
+class _FrozenNorms(Objective):
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.network.backbone.eval()
+        return self
+
+
+def train(
+    dataset: Dataset,
+    folder: str | Path,
+    recipe: str = "fine-tune",
+    origin: Origin | None = None,
+    *,
+    steps: int | None = None,
+    settings: Iterable[str] = (),
+    frames: Path | None = None,
+    device: str | None = None,
+    watch: Watcher | None = None,
+    say: Callable[[str], None] = lambda remark: None,
+) -> int:
+    """Train into `folder`, or go on with the same run there. Returns the steps taken.
+
+    Args:
+        recipe: one of `RECIPES`.
+        settings: changes to it, each as `section.key=value`.
+        frames: a folder of each room's posed photos, for pseudo masks. Without it, views are rendered.
+        say: receives what the user should know about the run.
+    """
+    folder, origin = Path(folder), origin or Origin()
+    on_gpu = pick_device(device).type == "cuda"
+    start = _read_start(recipe, origin)
+    changes = [*([f"schedule.steps={steps}"] if steps is not None else []), *settings]
+    plan = make_plan(recipe, start, changes, on_gpu=on_gpu)
+    backbone = read_backbone(origin.backbone, plan.architecture) if origin.backbone else None
+    processes = require("accelerate", "train").PartialState(cpu=not on_gpu, timeout=_PATIENCE)
+    say = say if processes.is_main_process else lambda remark: None
+    with staging(folder / f".probe{processes.process_index}"):  # it can be written to
+        pass
+
+    data = survey(dataset, plan.run.validation_rooms, say)
+    if recipe == "fine-tune":
+        plan = make_plan(recipe, start, [*_validation_times(plan, data, processes), *changes], on_gpu=on_gpu)
+    first = start.digest if start else content_key(origin.text_encoder, *(t.numpy() for t in (backbone or {}).values()))
+    identity = content_key("train", plan, data.key, first, bool(frames), processes.num_processes)
+    resumed = read_state(folder, identity)
+    if processes.is_main_process and not resumed and reads_text(plan.architecture):
+        write_text_encoder(start, origin, folder)
+    processes.wait_for_everyone()
+
+    torch.manual_seed(plan.recipe.schedule.seed)
+    if start:
+        model = adapted_model(start, data.training, folder)
+    else:
+        model = new_model(plan.architecture, data.training, origin, backbone, folder)
+    guesser = start if plan.run.background and any(summary.partial for summary in data.summaries) else None
+    if guesser:
+        guesser.network.to(processes.device).eval()
+    supply = Supply(
+        data,
+        model,
+        Store(folder, identity),
+        processes,
+        lambda description: bool(model.text_encoder) and plan.reads(description),
+        _pseudo_masks(plan, data, frames, str(processes.device)),
+        guesser,
+    )
+    _announce(say, plan, supply, resumed["state"]["step"] if resumed else 0)
+    done = fit(_job(plan, supply, folder, identity), plan.recipe.schedule, folder, device=device, watch=watch)
+    if processes.is_main_process:
+        supply.store.clear()
+    return done
+
+
+def _read_start(recipe: str, origin: Origin) -> Model | None:
+    """The model that the run starts from; None for a new network."""
+    if recipe not in RECIPES:
+        raise SceneSegError(f"--recipe: {recipe!r} is not known. Give one of {', '.join(RECIPES)}.")
+    if recipe == "paper" and origin.model is None:
+        return None
+    if origin.backbone or origin.text_encoder or origin.tokenizer:
+        raise SceneSegError(
+            "--backbone, --text-encoder and --tokenizer are for a new network: --recipe paper, without --from."
+        )
+    start = read_model(origin.model) if origin.model or recipe == "fine-tune" else None
+    if recipe != "fine-tune" and (start is None or start.config.inference != "paper"):
+        raise SceneSegError(
+            f"--recipe {recipe} goes on from a model of --recipe paper, or an imported one. Give it as --from."
+        )
+    return start
+
+
+def make_plan(name: str, start: Model | None, settings: Iterable[str], *, on_gpu: bool = False) -> Plan:
+    """A recipe by its name, fitted to the model that it starts from, with the user's changes."""
+    recipe, run = PAPER_SECOND_STAGE if name == "paper-second-stage" else PAPER, Run()
+    if name == "fine-tune":
+        recipe, run = FINE_TUNE, Run(freeze_norms=True, background=True, nr3d=True, validation_rooms=20)
+        settings = [*(_GPU_FINE_TUNE if on_gpu else ()), *settings]
+        if start and start.config.inference == "paper":  # its inference needs the heads that the paper's losses train
+            schedule = replace(FINE_TUNE.schedule, rate=PAPER.schedule.rate)
+            sampling = replace(PAPER.sampling, crop=FINE_TUNE.sampling.crop)
+            recipe = replace(PAPER, schedule=schedule, sampling=sampling, losses=replace(PAPER.losses, pseudo=0.0))
+    sections = vars(recipe) | {"run": run} | ({} if start else {"architecture": PAPER_ARCHITECTURE})
+    sections = assign(sections, settings)
+    architecture = start.config.architecture if start else sections.pop("architecture")
+    run = sections.pop("run")
+    return Plan(Recipe(**sections), run, architecture)
+
+
+def _validation_times(plan: Plan, data: Survey, processes: Any) -> list[str]:
+    """Settings that validate a few times in the run, however short its epochs are."""
+    schedule = plan.recipe.schedule
+    epoch = math.ceil(len(data.training) / (schedule.batch * processes.num_processes))
+    epochs = schedule.epochs if schedule.steps is None else schedule.steps / epoch
+    return [f"schedule.validate_every={math.ceil(epochs / _VALIDATIONS)}", "schedule.validate_last=0"]
+
+
+def _pseudo_masks(
+    plan: Plan, data: Survey, frames: Path | None, device: str
+) -> Callable[[Room, Surface], np.ndarray] | None:
+    """SAM3D, unless the loss is off or the data set brings its own masks."""
+    if not plan.recipe.losses.pseudo or any(summary.has_pseudo_masks for summary in data.summaries):
+        return None
+    raise SceneSegError("The data set brings no pseudo masks. Give --set losses.pseudo=0.")
+
+
+def _job(plan: Plan, supply: Supply, folder: Path, identity: str) -> Job:
+    model, data = supply.model, supply.data
+    job = segmentation_job(
+        model,
+        plan.recipe,
+        supply.fetch,
+        len(data.training),
+        folder,
+        identity=identity,
+        embed=supply.embed,
+        validate=partial(validate, model, data.validation, plan.run.choose_by) if len(data.validation) else None,
+    )
+    return replace(job, objective=_FrozenNorms(model.network, plan.recipe.losses)) if plan.run.freeze_norms else job
+
+
+def validate(model: Model, rooms: Dataset, choose_by: str = "mean") -> float:
+    """One figure of the model as it is now, or the mean of mIoU, mAP and PQ."""
+    figures = _FIGURES if choose_by == "mean" else {choose_by: _FIGURES[choose_by]}
+    report = evaluate(rooms, figures.values(), model=replace(model), check=False)  # a copy forgets the old digest
+    return mean([report.tasks[task].figures[name] for name, task in figures.items()])
+
+
+def _announce(say: Callable[[str], None], plan: Plan, supply: Supply, step: int) -> None:
+    data, classes = supply.data, supply.model.config.classes
+    names = ", ".join(classes[:8]) + (f" and {len(classes) - 8:,} more" if len(classes) > 8 else "")
+    say(f"Rooms: {len(data.training):,} to train on, {len(data.validation):,} to validate on. Classes: {names}.")
+    if (
+        plan.recipe.losses.inter_task
+        and plan.recipe.sampling.texts
+        and plan.architecture.prompts
+        and not supply.sentences
+    ):
+        say("note: no descriptions were found, so the text query is not trained.")
+    if step:
+        say(f"Going on from step {step:,}.")

@@ -1,0 +1,199 @@
+"""`sceneseg train`, from the folder of rooms to the folder of the model."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from labelled import CLASSES, box_room, write_own, write_scannet
+from released import OpenClipText, backbone_shapes, random_tensors, write_tokenizer
+from tiny_training import SMALL, SMALL_SETTINGS, box_dataset, dataset_of, write_small_default
+from typer.testing import CliRunner
+
+import sceneseg
+from sceneseg.cli.app import app
+from sceneseg.datasets import Description, open_dataset
+from sceneseg.errors import SceneSegError
+from sceneseg.evaluation.prompts import iou
+from sceneseg.network.model import read_model
+from sceneseg.training import background
+from sceneseg.training.example import make_example
+from sceneseg.training.start import Origin, adapted_model
+from sceneseg.training.train import make_plan, train, validate
+from sceneseg.vocabulary import SCANNET20
+
+ROOM = box_room()
+
+
+def command(*arguments):
+    result = CliRunner().invoke(app, ["train", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    return write_small_default(tmp_path_factory.mktemp("start"))
+
+
+def test_one_class_is_enough(start, tmp_path):
+    valves = np.where(ROOM.instance == 3, 2, -1)
+    write_own(tmp_path / "data", replace(ROOM, classes=("wall", "pump", "Valve"), semantic=valves, instance=valves))
+    arguments = tmp_path / "data", "-o", tmp_path / "model", "--from", start, "--steps", 80
+    arguments += "--set", "schedule.rate=5e-3", "--set", "run.freeze_norms=false"  # as it starts untrained
+    assert "Training 100%  step 80" in command(*arguments)
+
+    after = read_model(tmp_path / "model")
+    assert (after.config.classes, after.config.stuff, after.config.trusted) == (("Valve",), (), True)
+    [valve] = sceneseg.analyze(ROOM.scan, model=after.folder, up="z", units="m").segment().objects
+    assert (valve.name, iou(valve.mask, valves >= 0) > 0.8) == ("Valve", True)
+    left = sorted(path.name for path in after.folder.iterdir())
+    assert left == ["config.json", "logs", "model.safetensors", "training-state.pt"]
+
+    assert "Going on from step 80" in command(*arguments)
+    assert read_model(after.folder).digest == after.digest
+    with pytest.raises(SceneSegError, match="other data or settings"):
+        command(*arguments, "--set", "schedule.seed=2")
+
+
+def test_head_rows_follow_their_classes(tmp_path):
+    old = ("wall", "couch", "office chair", "armchair", "table", "desk")
+    new = ("valve", "chair", "Sofas", "coffee table", "table", "wall")
+    start = read_model(write_small_default(tmp_path, old))
+    model = adapted_model(start, dataset_of([replace(ROOM, classes=new)]), tmp_path)
+    rows, things = start.network.semantic_head.out.weight, start.network.instance_head.out.bias
+    expected = [rows.mean(0), rows[2:4].mean(0), rows[1], rows[4], rows[4], rows[0], rows[-1]]
+    torch.testing.assert_close(model.network.semantic_head.out.weight, torch.stack(expected))
+    expected = [things.mean(), things[1:3].mean(), things[0], things[3], things[3], things[-1]]
+    torch.testing.assert_close(model.network.instance_head.out.bias, torch.stack(expected))
+
+
+def test_unreviewed_labels_are_never_read(start, tmp_path):
+    reviewed = np.isin(ROOM.instance, [0, 2]) | (ROOM.semantic == 1)
+    digests = []
+    for name, (semantic, instance) in {"right": (ROOM.semantic, ROOM.instance), "wrong": (3, 0)}.items():
+        labels = np.where(reviewed, ROOM.semantic, semantic), np.where(reviewed, ROOM.instance, instance)
+        write_own(tmp_path / name, replace(ROOM, semantic=labels[0], instance=labels[1], reviewed=reviewed))
+        train(open_dataset(tmp_path / name), tmp_path / f"{name}-model", origin=Origin(start), steps=3)
+        model = read_model(tmp_path / f"{name}-model")
+        digests.append(model.digest)
+    assert digests[0] == digests[1]
+    assert model.config.classes == CLASSES[1:]
+    assert torch.equal(model.network.backbone.norm.running_var, read_model(start).network.backbone.norm.running_var)
+
+
+def test_what_resembles_no_reviewed_object_is_background():
+    room = replace(ROOM, classes=("valve", "table"), semantic=np.zeros_like(ROOM.semantic), reviewed=ROOM.instance == 0)
+    example = make_example(room, None, ())
+    truth = np.zeros(len(example.sizes), int)
+    truth[ROOM.superpoints] = ROOM.semantic % 5  # a first model that is right, and says "none" to the fourth box
+    suspects = background.lookalikes([(example, truth)], room.classes, CLASSES)
+    assert suspects.tolist() == [False, False, True, True, False]
+    completed = background.with_background(example, truth, suspects)
+    assert (completed.known[ROOM.superpoints] == ~np.isin(ROOM.instance, [1, 2])).all()
+    assert (completed.semantic[ROOM.superpoints] == np.where(ROOM.instance == 0, 0, -1)).all()
+
+
+def test_held_out_rooms_choose_the_model(start, tmp_path):
+    dataset, scores, said = box_dataset(3, ["train", "val", "test"]), [], []
+    watch = {"watch": lambda step, figures: scores.append(figures.get("validation")), "say": said.append}
+    train(dataset, tmp_path, origin=Origin(start), steps=12, settings=["schedule.rate=5e-3"], **watch)
+    scores = [score for score in scores if score is not None]
+    assert said == ["Rooms: 1 to train on, 1 to validate on. Classes: wall, floor, chair, table."]
+    assert len(scores) == 4
+    assert len(set(scores)) > 1
+    best = read_model(tmp_path)
+    best.network.eval()
+    assert validate(best, dataset.split("val")) == pytest.approx(max(scores))
+
+
+def test_the_papers_two_stages_and_then_new_classes(tmp_path):
+    write_scannet(tmp_path / "data", "scene0001_00", ROOM)
+    backbone = random_tensors(backbone_shapes(SMALL["channels"], SMALL["blocks"]))
+    torch.save({"model": backbone}, tmp_path / "sstnet.pth")
+    torch.save(OpenClipText(outputs=24).as_openclip_saves_it(), tmp_path / "clip.bin")
+    files = ["--backbone", tmp_path / "sstnet.pth", "--text-encoder", tmp_path / "clip.bin"]
+    files += ["--tokenizer", write_tokenizer(tmp_path / "tokenizer.json")]
+    short = ["--steps", 1, "--set", "losses.pseudo=0", "--set", "schedule.batch=1"]
+    small = [f"--set={setting}" for setting in SMALL_SETTINGS]
+    assert "no descriptions" in command(
+        tmp_path / "data", "-o", tmp_path / "a", "--recipe=paper", *files, *short, *small
+    )
+    command(tmp_path / "data", "-o", tmp_path / "b", "--recipe=paper-second-stage", "--from", tmp_path / "a", *short)
+    write_own(tmp_path / "own", replace(ROOM, classes=("wall", "floor", "chair", "photo")))
+    command(tmp_path / "own", "-o", tmp_path / "c", "--from", tmp_path / "b", "--steps", 1)
+
+    first, second, third = (read_model(tmp_path / name) for name in "abc")
+    assert (first.config.classes, first.config.inference, first.config.spacing) == (SCANNET20, "paper", None)
+    stem = backbone["input_conv.0.weight"].flatten(1, 3).permute(1, 2, 0)
+    assert (first.network.backbone.stem - stem).abs().max().item() == pytest.approx(1e-4, rel=0.05)
+    assert (second.network.backbone.stem - first.network.backbone.stem).abs().max().item() == pytest.approx(
+        1e-7, rel=0.1
+    )
+    assert Path(third.text_encoder) == third.folder / "text_encoder"
+    assert torch.equal(third.network.semantic_head.table[:3], first.network.semantic_head.table[[0, 1, 4]])
+    assert third.network.instance_head.table.norm(dim=2).flatten().tolist() == pytest.approx([1, 1])
+
+
+def test_settings():
+    changes = ["schedule.rate=.5", "augmentation.scale=1,1.5", "augmentation.elastic_passes=[[1,2]]", "run.nr3d=True"]
+    changes += ["losses.matching=hungarian", "sampling.crop=9", "sampling.crop=none", "schedule.precision=no"]
+    plan = make_plan("paper", None, [*changes, "architecture.channels=(8, 16)", "run.paraphrases=false"])
+    recipe = plan.recipe
+    assert (recipe.schedule.rate, recipe.losses.matching, recipe.sampling.crop) == (0.5, "hungarian", None)
+    assert (recipe.augmentation.scale, recipe.augmentation.elastic_passes) == ((1, 1.5), ((1, 2),))
+    assert plan.architecture.channels == (8, 16)
+    sentences = Description(0, "", "nr3d"), Description(0, "", "scanrefer", paraphrase=True)
+    assert [plan.reads(each) for each in sentences] == [True, False]
+    assert [make_plan("paper", None, []).reads(each) for each in sentences] == [False, True]
+
+
+def test_every_setting_in_the_manual_exists():
+    manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    settings = re.findall(r"\b(?:schedule|augmentation|sampling|losses|run|architecture)\.\w+=[\w.,-]+", manual)
+    assert len(settings) > 15
+    make_plan("paper", None, settings)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("losses.contrastiv=0", "Did you mean losses.contrastive"),
+        ("batch=2", "Did you mean schedule.batch"),
+        ("schedule.batch=0", "a whole number above 0, not '0'"),
+        ("schedule.batch=1.5", "a whole number"),
+        ("schedule.batch=true", "a whole number"),
+        ("schedule.batch", "a whole number"),
+        ("schedule.rate=nan", "a number from 0"),
+        ("schedule.rate=-1", "a number from 0"),
+        ("sampling.clicks=0", "true or false"),
+        ("losses.matching=greedy", "one of inside, hungarian, every"),
+        ("augmentation.scale=1", r"\[a number above 0, a number above 0\]"),
+    ],
+)
+def test_a_wrong_setting_is_named(setting, message):
+    with pytest.raises(SceneSegError, match=message):
+        make_plan("paper", None, [setting])
+
+
+def test_mistakes_stop_the_run_before_it_writes(start, tmp_path):
+    write_own(tmp_path / "data", ROOM)
+    write_own(tmp_path / "unreviewed", replace(ROOM, reviewed=np.zeros(len(ROOM.scan), bool)))
+    torch.save({"weight": torch.zeros(1)}, tmp_path / "other.pth")
+    for data, arguments, message in [
+        ("data", ["--recipe", "papers"], "fine-tune, paper"),
+        ("data", ["--recipe", "paper-second-stage"], "--from"),
+        ("data", ["--recipe", "paper", "--backbone", tmp_path / "other.pth"], r"other\.pth has no input_conv"),
+        ("data", ["--from", start, "--backbone", tmp_path / "other.pth"], "for a new network"),
+        ("data", ["--from", start, "--set", "architecture.layers=1"], "not a setting of this run"),
+        ("unreviewed", ["--from", start], "no labelled point that was reviewed"),
+    ]:
+        with pytest.raises(SceneSegError, match=message):
+            command(tmp_path / data, "-o", tmp_path / "model", *arguments)
+    assert not (tmp_path / "model").exists()
+    with pytest.raises(SceneSegError, match="already holds a model"):
+        command(tmp_path / "data", "-o", start, "--from", start)
+    with pytest.raises(SceneSegError, match="Cannot write"):
+        command(tmp_path / "data", "-o", tmp_path / "other.pth", "--from", start)
