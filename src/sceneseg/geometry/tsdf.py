@@ -1,6 +1,6 @@
 """Depth images fused through a truncated signed distance field.
 
-The field is never stored: each block of voxels is summed over the images that touch it, gives its points and is dropped.
+The field is never stored: each block of voxels is summed over the images that touch it, yields points and is dropped.
 """
 
 from collections.abc import Sequence

@@ -61,7 +61,7 @@ def _pose(path: Path | None) -> np.ndarray:
 
 
 def _logged_poses(log: Path, numbers: list[int]) -> list[np.ndarray]:
-    """Each entry is three numbers and a matrix. Entries follow the images' order or, if some are gone, their numbers."""
+    """Each entry is three numbers and a matrix. They follow the images' order or, if some are gone, their numbers."""
     values = text.read_numbers(log)
     if len(values) % 19:
         raise FormatError(f"{log.name} should hold five lines for each frame, and is cut short.")

@@ -1,0 +1,112 @@
+"""SAM3D (Yang et al. 2023): class-free 3D segments, from SAM's masks merged across neighbouring views."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from sceneseg.geometry.cells import cell_keys
+from sceneseg.geometry.surface import Surface
+from sceneseg.geometry.views import Photographer, Photos, Shot
+from sceneseg.geometry.visibility import Sights
+from sceneseg.progress import track
+from sceneseg.vision.sam import Sam
+
+VOXEL = 0.05  # metres
+LEAST_POINTS = 50  # in a group
+OVERLAP = 0.5  # of the smaller of two groups, for them to be one
+REACH = 0.6  # metres from a labelled point, beyond which a point has no group
+_RENDERED_SIDE = 448
+Cloud = tuple[np.ndarray, np.ndarray]  # xyz [n, 3], and each point's group or -1
+
+
+def pseudo_masks(surface: Surface, sam: Sam, photos: Photos | None = None) -> np.ndarray:
+    """int32 [n]: each point's segment, or -1. Without `photos`, views are rendered. SAM's masks are disk-cached."""
+    clouds, groups = [], 0
+    for points, inside in _lifted_photos(surface, sam, photos) if photos else _lifted_renderings(surface, sam):
+        first = np.vstack([inside, np.ones(len(points), bool)]).argmax(0)  # earlier masks win overlaps
+        clouds.append(_voxelize((surface.xyz[points], np.where(first < len(inside), groups + first, -1))))
+        groups += len(inside)
+    return label_points(surface.xyz, merge_clouds(clouds))
+
+
+def _lifted_photos(surface: Surface, sam: Sam, photos: Photos) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each view, its points [v] and SAM's masks on them (bool [Q, v])."""
+    sights = Sights(surface, photos)
+    for photo in track(sights.best(), "Finding masks in photos"):
+        seen = sights.of(photo)
+        yield seen.points, seen.sample(sam.everything(photos.image(photo))) > 127
+
+
+def _lifted_renderings(surface: Surface, sam: Sam) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    photographer = Photographer(surface)
+    shots = _as_a_walk(photographer.plan(np.full(len(surface.sizes), -1)))
+    for shot in track(shots, "Finding masks in renderings"):
+        view = photographer.take(shot, _RENDERED_SIDE)
+        yield on_pixels(view.points, sam.everything(view.image))
+
+
+def on_pixels(shown: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The point under each pixel of `masks` (uint8 [Q, h, w]) that shows one, and which masks hold it (bool [Q, v])."""
+    rows, columns = (
+        ((np.arange(n) + 0.5) * side / n).astype(int) for n, side in zip(masks.shape[1:], shown.shape, strict=True)
+    )
+    points = shown[np.ix_(rows, columns)]
+    return points[points >= 0], masks[:, points >= 0] > 127
+
+
+def _as_a_walk(shots: Sequence[Shot]) -> list[Shot]:
+    """Each followed by the nearest that is left, so that neighbours overlap as they do in a recording."""
+    gazes = np.array([shot.camera.position + 2 * shot.camera.pose[:3, 2] for shot in shots])
+    order, left = [], np.ones(len(shots), bool)
+    while left.any():
+        order.append(int(np.where(left, np.square(gazes - gazes[order[-1] if order else 0]).sum(1), np.inf).argmin()))
+        left[order[-1]] = False
+    return [shots[index] for index in order]
+
+
+def _voxelize(cloud: Cloud) -> Cloud:
+    """One point of each voxel, at random but always the same."""
+    order = np.random.default_rng(0).permutation(len(cloud[0]))
+    kept = order[np.unique(cell_keys(cloud[0][order], VOXEL), return_index=True)[1]]
+    return cloud[0][kept], cloud[1][kept]
+
+
+def _without_small(groups: np.ndarray) -> np.ndarray:
+    return np.where(np.bincount(groups + 1)[groups + 1] >= LEAST_POINTS, groups, -1)
+
+
+def _adopt(source: Cloud, target: Cloud) -> np.ndarray:
+    """The groups of `target`, renamed after those of `source` that they overlap."""
+    distances, nearest = KDTree(source[0]).query(target[0], distance_upper_bound=1.5 * VOXEL)
+    theirs, own = np.where(np.isfinite(distances), np.append(source[1], -1)[nearest], -1), target[1]
+    both = (theirs >= 0) & (own >= 0)
+    names = np.arange(own.max() + 1)
+    if both.any():
+        overlaps = sparse.coo_array((np.ones(both.sum()), (own[both], theirs[both]))).tocsr()
+        ours = np.unique(own[both])
+        best, shared = overlaps.argmax(1)[ours], overlaps.max(1).toarray().ravel()[ours]
+        smaller = np.minimum(np.bincount(own + 1)[ours + 1], np.bincount(source[1] + 1)[best + 1])
+        names[ours] = np.where(shared >= OVERLAP * smaller, best, ours)
+    return np.where(own >= 0, np.append(names, -1)[own], theirs)
+
+
+def _merge_pair(first: Cloud, second: Cloud) -> Cloud:
+    first, second = ((xyz, _without_small(groups)) for xyz, groups in (first, second))
+    second = second[0], _adopt(first, second)
+    return _voxelize((np.vstack([first[0], second[0]]), np.concatenate([_adopt(second, first), second[1]])))
+
+
+def merge_clouds(clouds: Sequence[Cloud]) -> Cloud:
+    """Neighbours merge in pairs until one is left. No two clouds may use the same number for a group."""
+    clouds = [cloud for cloud in clouds if len(cloud[0])] or [(np.zeros((0, 3), np.float32), np.zeros(0, int))]
+    while len(clouds) > 1:
+        clouds = [*map(_merge_pair, clouds[::2], clouds[1::2]), *clouds[len(clouds) // 2 * 2 :]]
+    return clouds[0][0], _without_small(clouds[0][1])
+
+
+def label_points(xyz: np.ndarray, cloud: Cloud) -> np.ndarray:
+    """int32 [n]: the group of each point's nearest in `cloud`, numbered from 0; -1 for none."""
+    nearest = KDTree(cloud[0]).query(xyz, distance_upper_bound=REACH)[1] if len(cloud[0]) else np.zeros(len(xyz), int)
+    return (np.unique(np.append(cloud[1], -1), return_inverse=True)[1] - 1).astype(np.int32)[nearest]

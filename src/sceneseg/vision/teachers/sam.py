@@ -1,0 +1,80 @@
+"""The teacher with open weights: SAM's masks, each embedded by SigLIP or CLIP."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+from scipy.special import softmax
+
+from sceneseg import cache
+from sceneseg.vision.appearance import SHARPNESS
+from sceneseg.vision.encoder import load_encoder, unit
+from sceneseg.vision.prompts import embed_names
+from sceneseg.vision.sam import load_sam
+from sceneseg.vision.teachers.base import Masks
+
+MOST_MASKS = 100
+_RECIPE = 1  # part of the cache's key: raise it when masks are embedded differently
+
+
+class SamTeacher:
+    def __init__(self, sam_model: str | None, image_model: str | None, device: str) -> None:
+        self.sam, self.encoder = load_sam(sam_model, device), load_encoder(image_model, device)
+
+    @cached_property
+    def key(self) -> str:
+        return cache.content_key(_RECIPE, self.sam.key, self.space)
+
+    @property
+    def space(self) -> str:
+        return self.encoder.checkpoint.fingerprint
+
+    def segment(self, image: np.ndarray) -> Masks:
+        masks = self.sam.everything(image)[:MOST_MASKS]
+        masks = masks[(masks > 127).any((1, 2))]
+        return Masks(masks, self._embed(image, masks > 127), np.zeros((len(masks), 0), np.float32))
+
+    def _embed(self, image: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Each mask pooled in the squares that hold it. The smaller the square, the more the mask fills it and counts."""
+        tower = self.encoder.image_tower
+        if not len(masks):
+            return np.zeros((0, tower.dimensions), np.float32)
+        boxes, picture = _squares(image.shape[1] / image.shape[0]), Image.fromarray(image)
+        scale, side = np.tile(picture.size, 2), (tower.size, tower.size)
+        crops = [picture.resize(side, Image.Resampling.BICUBIC, tuple(box * scale)) for box in boxes]
+        patches, sums = tower.encode(np.stack(crops)), np.zeros((len(masks), tower.dimensions), np.float32)
+        for view, (left, top, right, bottom) in enumerate(boxes):
+            rows, columns = (
+                _overlaps(top, bottom, tower.grid, masks.shape[1]),
+                _overlaps(left, right, tower.grid, masks.shape[2]),
+            )
+            shares = (rows @ masks @ columns.T).reshape(len(masks), -1)
+            filled = shares.mean(1)
+            held = filled * (right - left) * (bottom - top) / masks.mean((1, 2))
+            if len(seen := np.flatnonzero(held > 0.05)):
+                pooled = tower.pool(patches, np.full(len(seen), view), shares[seen] ** 2)
+                sums[seen] += (held**2 * np.sqrt(filled))[seen, None] * pooled
+        return unit(sums)
+
+    def classify(self, embeddings: np.ndarray, evidence: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """What all the masks have in common favours some names whatever they show, and is taken away."""
+        centred = embeddings - embeddings.mean(0)
+        return softmax(SHARPNESS * centred @ embed_names(self.encoder, names).T, 1).astype(np.float32)
+
+
+def _squares(aspect: float) -> np.ndarray:
+    """[S, 4]: overlapping squares of two sizes that cover an image, as shares of its width and height."""
+    boxes = []
+    for side in (1.0, 0.6):
+        extents = side * min(1, 1 / aspect), side * min(1, aspect)
+        starts = [np.linspace(0, 1 - extent, int(np.ceil((1 - extent) / (0.7 * extent))) + 1) for extent in extents]
+        boxes += [(x, y, x + extents[0], y + extents[1]) for y in starts[1] for x in starts[0]]
+    return np.clip(boxes, 0, 1)
+
+
+def _overlaps(start: float, stop: float, patches: int, pixels: int) -> np.ndarray:
+    """float32 [patches, pixels]: the share that each pixel has of each patch, when patches span `start` to `stop`."""
+    edges, lows = np.linspace(start, stop, patches + 1)[:, None] * pixels, np.arange(pixels)
+    lengths = (np.minimum(edges[1:], lows + 1) - np.maximum(edges[:-1], lows)).clip(min=0)
+    return (lengths / lengths.sum(1, keepdims=True)).astype(np.float32)
