@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from box_rooms import CHAIR, FURNISHED, ROOM, TABLE, Block, build, shifted
 from hypothesis import given
 from hypothesis import strategies as st
+from painted_blocks import CHAIR, FURNISHED, ROOM, TABLE, Block, build, shifted
 
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.measures import contacts, measure, membership
