@@ -121,7 +121,8 @@ def test_any_edits_undo_redo_and_reload(tmp_path_factory, steps):
         for item in editor.result.objects:
             assert set(names(editor.result)[item.indices]) == {item.name}
     last = state(editor)
-    assert state(editor := Editor(scene, folder)) == last
+    editor = Editor(scene, folder)
+    assert state(editor) == last
     while editor.undo():
         pass
     assert state(editor) == first

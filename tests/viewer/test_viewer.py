@@ -57,7 +57,7 @@ def test_what_is_hidden_or_cut_off_cannot_be_clicked(viewer):
     click(viewer, "table")
     assert not viewer.editor.result.objects[2].mask[viewer.selected.indices].any()
     viewer.panels.only.value = "stool"
-    viewer.submit(lambda: None).result()
+    viewer.wait()
     viewer.search("")
     assert np.array_equal(viewer.canvas.visible, TRUE["stool"][rows])
 

@@ -35,7 +35,7 @@ def serve(
         frame = saved.frame if saved else find_frame(scan, *axes)
     folder = out or (path if saved else path.with_name(f"{path.stem}_labels"))
     with staging(folder):  # better to learn now than at the first edit that it cannot be written
-        say_scan(scan, frame.assumed)
+        say_scan(scan, frame.assumed, scan.notes)
     viewer = Viewer(scan, frame, path.resolve().name, host=host, port=port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

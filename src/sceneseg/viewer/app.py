@@ -77,6 +77,11 @@ class Viewer:
         self._analyze, self._overwrite = analyze, overwrite
         self.submit(self._begin, editor).result()
 
+    def wait(self) -> None:
+        """Return when everything that is queued has been done."""
+        for executor in (self._worker, self._namer):
+            executor.submit(int).result()
+
     def close(self) -> None:
         """Finish the actions under way, and stop."""
         self._worker.shutdown()
@@ -94,8 +99,8 @@ class Viewer:
                 if not isinstance(error, SceneSegError):
                     traceback.print_exc()
                 self.panels.say(str(error) or repr(error), "bad")
-                if self._editor is not None:
-                    self._refresh()
+                if self._editor is not None:  # another program's edits may have come in
+                    self._select(self.selected)
             self.panels.progress.visible = self._editor is None
             self.server.flush()
 
@@ -147,7 +152,7 @@ class Viewer:
         )
         ready = "Drag to turn, right-drag to move, scroll to zoom."
         panels.say(" ".join(editor.notes) or ready, "bad" if editor.notes else "plain")
-        self._refresh()
+        self._select(self.selected)
         self._namer.submit(editor.warm_up)
 
     # Actions
@@ -173,10 +178,10 @@ class Viewer:
             change = len(refined.indices) - len(item.indices)
             self._edited(refined, f"{'Added' if adding else 'Removed'} {abs(change):,} points.")
 
-    def choose(self, item: SceneObject, client: Client = None) -> None:
+    def choose(self, item: SceneObject | None, client: Client = None) -> None:
         self._awaited = None
         self._select(item)
-        if client is not None:
+        if item is not None and client is not None:
             self.canvas.fly_to(item, client)
 
     def search(self, sentence: str) -> None:
@@ -186,9 +191,7 @@ class Viewer:
         if panels.coloring.value != _HEAT:
             self._usual_coloring = panels.coloring.value
         panels.coloring.value = _HEAT if self.matches else self._usual_coloring
-        self.selected, self._awaited = next(iter(self.matches), None), None
-        self._draw()
-        self._select(self.selected)
+        self.choose(next(iter(self.matches), None))
         if self.matches:
             panels.say(f"{len(self.matches)} found; the best is red. Search for nothing to see all again.", "good")
         else:
@@ -264,13 +267,12 @@ class Viewer:
     def _edited(self, item: SceneObject | None, message: str) -> None:
         if self.panels.coloring.value == _HEAT:
             self.panels.coloring.value = self._usual_coloring
-        self.selected, self.matches, self._awaited = item, [], None
-        self._select(item)
+        self.matches, self._awaited = [], None
         self.panels.say(message, "good")
-        self.server.flush()
-        self._draw()
+        self._select(item)
 
     def _select(self, item: SceneObject | None) -> None:
+        """Show the selection first, as the user waits for it, then bring everything else up to date."""
         self.selected, panels = item, self.panels
         self._highlight()
         panels.selection.visible, panels.help.visible = item is not None, item is None
@@ -281,8 +283,10 @@ class Viewer:
             size = " x ".join(f"{side:.2f}" for side in item.box.size)
             panels.summary.content = paragraph(f"Selected: {len(item.indices):,} points, {size} m, {state}", lines=2)
             panels.name.value = item.name
-            self._namer.submit(self._suggest, item)
+        self._draw()
         self._list()
+        if item is not None:
+            self._namer.submit(self._suggest, item)
 
     def _highlight(self) -> None:
         self.canvas.highlight(
@@ -295,10 +299,6 @@ class Viewer:
             if item is self.selected:
                 self.panels.suggest(names, self._on(self.rename, lambda event: event.target.value))
 
-    def _refresh(self) -> None:
-        self._draw()
-        self._select(self.selected)
-
     def _restyle(self) -> None:
         self._draw()
         if self._editor is not None:
@@ -309,8 +309,8 @@ class Viewer:
     def _style(self) -> Style:
         panels = self.panels
         only = None if panels.only.value == EVERYTHING else panels.only.value
-        height = panels.height.value
-        return Style(panels.coloring.value, height, self._hidden, only, panels.boxes.value, panels.names.value)
+        marks = panels.boxes.value, panels.names.value, self.selected is not None
+        return Style(panels.coloring.value, panels.height.value, self._hidden, only, *marks)
 
     def _draw(self) -> None:
         if self._editor is None:
@@ -344,7 +344,7 @@ class Viewer:
 
         items = self.editor.items
         checked = {item.id for item in items if self.editor.is_reviewed(item)}
-        self.panels.tally.content = paragraph(f"{len(checked)} of {len(items)} reviewed. Name, score, length x height:")
+        self.panels.tally.content = paragraph(f"{len(checked)} of {len(items)} reviewed")
         self.panels.objects.show([row(item, label(item)) for item in self._listed()])
         ranked = enumerate(self.matches, 1)
         self.panels.matches.show([row(item, f"{rank}. {item.name[:28]} · {item.score:.0%}") for rank, item in ranked])

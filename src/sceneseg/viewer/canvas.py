@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import viser
@@ -30,6 +31,7 @@ class Style:
     only: str | None = None
     boxes: bool = False
     names: bool = True
+    faded: bool = False  # so that a selection stands out
 
     def shows(self, name: str | None) -> bool:
         return name == self.only if self.only else name not in self.hidden
@@ -50,10 +52,17 @@ class Canvas:
         camera.fov = np.radians(50)
 
     def _add_cloud(self, name: str, size: float) -> viser.PointCloudHandle:
-        nothing = np.zeros((0, 3), np.float32)
+        look: dict[str, Any] = {"point_shape": "circle", "point_shading": "flat", "precision": "float32"}
         return self.server.scene.add_point_cloud(
-            name, nothing, (0, 0, 0), point_size=size, point_shape="circle", precision="float32", point_shading="flat"
+            name, np.zeros((1, 3)), (0, 0, 0), point_size=size, visible=False, **look
         )
+
+    def _fill(self, cloud: viser.PointCloudHandle, xyz: np.ndarray, colors: np.ndarray) -> None:
+        """viser cannot draw a cloud of no points, so that is hidden instead."""
+        with self.server.atomic():
+            if len(xyz):
+                cloud.points, cloud.colors = xyz, colors
+            cloud.visible = len(xyz) > 0
 
     def draw(self, result: Result | None, style: Style, matches: Sequence[SceneObject] = ()) -> None:
         """Only what has changed is sent."""
@@ -62,11 +71,12 @@ class Canvas:
         if result is not None:
             visible &= np.array([style.shows(name) for name in (*result.classes, None)])[result.semantic[points.rows]]
         colors = self._colors(result, style.coloring, matches).compress(visible, 0)
-        with self.server.atomic():
-            if self._drawn is None or not np.array_equal(visible, self.visible):
-                self._cloud.points, self._cloud.colors = points.xyz.compress(visible, 0), colors
-            elif not np.array_equal(colors, self._drawn):
-                self._cloud.colors = colors
+        if style.faded and style.coloring in ("class", "object"):
+            colors = colors // 2 + points.rgb.compress(visible, 0)[:, 1:2] // 4 + 64
+        if self._drawn is None or not np.array_equal(visible, self.visible):
+            self._fill(self._cloud, points.xyz.compress(visible, 0), colors)
+        elif not np.array_equal(colors, self._drawn):
+            self._cloud.colors = colors
         self.visible, self._drawn = visible, colors
         if result is not None:
             self._annotate(result, style, matches if style.coloring == "search heat" else result.objects)
@@ -106,8 +116,16 @@ class Canvas:
         lines = np.reshape([corners[_EDGES] for _, corners in boxes if style.boxes], (-1, 2, 3))
         colors = np.reshape([palette.get(item.name, HIGHLIGHT) for item, _ in boxes if style.boxes], (-1, 1, 3))
         self._lines("/boxes", lines, colors.repeat(len(_EDGES), 0).repeat(2, 1).astype(np.uint8), 1.5)
-        largest = sorted(boxes, key=lambda pair: -len(pair[0].indices))[: MAX_NAMES * style.names]
-        wanted = {(i.name, *c.mean(0)[:2].round(3), min(c[:, 2].max().round(3), style.height)) for i, c in largest}
+        self._name(boxes if style.names else [], style.height)
+
+    def _name(self, boxes: list[tuple[SceneObject, np.ndarray]], height: float) -> None:
+        """Label the largest objects first, leaving out a name that would cover another."""
+        wanted, places, apart = set(), np.zeros((0, 2)), float(np.linalg.norm(self.high - self.low)) / 22
+        for item, corners in sorted(boxes, key=lambda pair: -len(pair[0].indices)):
+            middle = corners.mean(0)[:2].round(3)
+            if len(wanted) < MAX_NAMES and (np.linalg.norm(places - middle, axis=1) > apart).all():
+                wanted.add((item.name, *middle, min(corners[:, 2].max().round(3), height)))
+                places = np.vstack([places, middle])
         for key in self._labels.keys() - wanted:
             self._labels.pop(key).remove()
         for key in wanted - self._labels.keys():
@@ -127,7 +145,7 @@ class Canvas:
         chosen = np.flatnonzero(item.mask[points.rows] & self.visible) if item and tint else np.zeros(0, int)
         colors = (0.7 * points.shade[chosen] * HIGHLIGHT + 0.3 * points.rgb[chosen]).astype(np.uint8)
         with self.server.atomic():
-            self._selection.points, self._selection.colors = points.xyz[chosen], colors
+            self._fill(self._selection, points.xyz[chosen], colors)
             self._lines("/selected_box", self._corners(item)[_EDGES] if item else np.zeros(0), HIGHLIGHT, 3)
         self.server.flush()
 

@@ -17,6 +17,7 @@ _STEPS = (
     "Click an object, search for one, or choose it from the list.",
     "Shift-click what is missing from it. Ctrl-click what does not belong.",
     "Accept it, or give it the right name. Each edit is kept at once.",
+    "Save or download the labels in the Export tab.",
 )
 
 
@@ -112,7 +113,9 @@ class Panels:
             self.accept = gui.add_button("Accept", icon=viser.Icon.CHECK, color="green")
         self.next = gui.add_button("Next unreviewed object", icon=viser.Icon.ARROW_RIGHT, color=PLAIN)
         self.history = gui.add_button_group("Edits", ("Undo", "Redo"))
-        self.load = gui.add_button("Load the model", visible=False, hint="For better clicks, names and search.")
+        self.load = gui.add_button(
+            "Load the model", visible=False, color=PLAIN, hint="For better clicks, names and search."
+        )
         gui.add_divider()
 
     def _add_view(self, heights: tuple[float, float, float]) -> None:

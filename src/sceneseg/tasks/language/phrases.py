@@ -26,7 +26,7 @@ class Thing:
 
     def absorb(self, other: "Thing") -> None:
         """Take in a second mention of the same thing."""
-        self.nouns = self.nouns or other.nouns
+        self.nouns, self.head = self.nouns or other.nouns, self.head or other.head
         self.rank = self.rank or other.rank
         for name in ("colors", "sizes", "looks", "places", "denied"):
             setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
@@ -90,6 +90,9 @@ def _read_phrase(tokens: list[Token], start: int) -> tuple[Thing, int]:
             thing.add(tokens[index])
         elif tokens[index].tag != "word" or not _is_verb(tokens, index, bool(heads)):
             heads.append(tokens[index])
+        elif heads and tokens[index + 1].tag in ("the", "a"):  # "the bench abuts the wall"
+            tokens[index] = Token("relation", "near")
+            break
         index += 1
     _name(thing, heads)
     return thing, index

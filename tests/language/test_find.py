@@ -1,0 +1,147 @@
+"""Finding things in a room of boxes whose names are known."""
+
+import numpy as np
+import pytest
+from box_rooms import box_mesh
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_image_model import write_image_model
+
+from sceneseg.geometry.surface import Surface
+from sceneseg.tasks.find import Finder
+from sceneseg.tasks.grouping import Grouping
+from sceneseg.tasks.language.colors import color_fit
+from sceneseg.tasks.language.resolver import chance_of_rank
+from sceneseg.vision.appearance import Appearance
+
+GRAY, RED, BLUE, BROWN = (130, 130, 130), (170, 30, 30), (40, 60, 160), (120, 80, 45)
+# Low corner, high corner and colour. The window is in the north wall, above the desk; the door is in the south wall.
+PARTS = {
+    "floor": ((0, 0, 0), (6, 5, 0), GRAY),
+    "wall west": ((0, 0, 0), (0, 5, 2.5), (230, 230, 230)),
+    "wall east": ((6, 0, 0), (6, 5, 2.5), (230, 230, 230)),
+    "wall south": ((0, 0, 0), (6, 0, 2.5), (230, 230, 230)),
+    "wall north": ((0, 5, 0), (6, 5, 2.5), (230, 230, 230)),
+    "window": ((2.4, 4.98, 1.2), (3.6, 4.98, 2.1), GRAY),
+    "door": ((0.5, 0.02, 0), (1.4, 0.02, 2), BROWN),
+    "desk": ((2.3, 4.3, 0.7), (3.7, 5, 0.75), BROWN),
+    "table": ((2.4, 2.1, 0.7), (3.6, 2.9, 0.75), BROWN),
+    "chair west": ((1.7, 4.4, 0), (2.15, 4.85, 0.9), RED),
+    "chair east": ((3.85, 4.4, 0), (4.3, 4.85, 0.9), GRAY),
+    "chair middle": ((2.8, 1.55, 0), (3.25, 2, 0.9), BLUE),
+    "chair corner": ((5.2, 0.1, 0), (5.9, 0.8, 1.2), GRAY),
+    "box top": ((2.9, 2.4, 0.76), (3.2, 2.7, 1), BROWN),
+    "box low": ((2.8, 4.5, 0), (3.2, 4.9, 0.4), BROWN),
+    "box door": ((1.5, 0.1, 0), (1.9, 0.5, 0.4), BROWN),
+}
+CLASSES = ("wall", "floor", "window", "door", "desk", "table", "chair", "box", "bed", "piano")
+
+
+def finder_for(image_model, turn=0.0, colored=True):
+    random, xyz, normals, rgb, parts = np.random.default_rng(0), [], [], [], []
+    for number, (name, (low, high, color)) in enumerate(PARTS.items()):
+        vertices, faces = box_mesh(low, high)
+        for a, b, c in vertices[faces]:
+            normal = np.cross(b - a, c - a)
+            weights = random.dirichlet((1, 1, 1), int(np.linalg.norm(normal) * 150))
+            if len(weights) and (min(np.subtract(high, low)) or normal @ ((3, 2.5, 1) - a) > 0):
+                xyz += list(weights @ [a, b, c])
+                normals += [normal / np.linalg.norm(normal)] * len(weights)
+                rgb, parts = rgb + [color] * len(weights), parts + [number] * len(weights)
+    rotation = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
+    colors = np.uint8(rgb) if colored else None
+    surface = Surface(np.float32(xyz @ rotation), colors, np.float32(normals @ rotation), np.int32(parts), 0.05)
+    chances = np.eye(len(CLASSES), dtype=np.float32)[[CLASSES.index(name.split()[0]) for name in PARTS]]
+    owner = np.maximum(np.arange(len(PARTS), dtype=np.int32) - 5, -1)
+    grouping = Grouping(owner, np.ones(len(PARTS) - 5, np.float32), CLASSES, chances[5:], chances)
+    return Finder(surface, grouping, Appearance(surface, image_model=image_model, quality="fast"), trusted=True)
+
+
+@pytest.fixture(scope="module")
+def image_model(tmp_path_factory):
+    return write_image_model(tmp_path_factory.mktemp("image"))
+
+
+@pytest.fixture(scope="module", params=[0.0, 2.2], ids=["square", "turned"])
+def finder(request, image_model):
+    return finder_for(image_model, request.param)
+
+
+def found(finder, text):
+    return [" + ".join(np.array(list(PARTS))[match.mask]) for match in finder.find(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("the red chair", "chair west"),
+        ("the blue one", "chair middle"),
+        ("the chair to the left of the desk", "chair west"),
+        ("the chair to the right of the desk", "chair east"),
+        ("facing the door, the chair to the left of the desk", "chair east"),
+        ("facing the window, the chair on the left", "chair west"),
+        ("facing the window, the second chair from the left", "chair middle"),
+        ("the gray chair next to the desk", "chair east"),
+        ("the gray chair that is not near the desk", "chair corner"),
+        ("the chair by the desk. it is not red", "chair east"),
+        ("the chair in front of the table", "chair middle"),
+        ("the chair in the corner", "chair corner"),
+        ("the chair in the middle of the room", "chair middle"),
+        ("the largest chair", "chair corner"),
+        ("the chair closest to the door", "chair middle"),
+        ("the box farthest from the window", "box door"),
+        ("the box on the table", "box top"),
+        ("the box under the desk", "box low"),
+        ("the box between two chairs", "box low"),
+        ("the box that is not on the floor", "box top"),
+        ("the box against the wall by the door", "box door"),
+        ("the highest box", "box top"),
+        ("the thing above the desk", "window"),
+        ("This is a box. It is brown. There is a desk above it.", "box low"),
+        ("the floor", "floor"),
+        ("the walls", "wall west + wall east + wall south + wall north"),
+    ],
+)
+def test_the_best_match(finder, text, meant):
+    matches = finder.find(text)
+    assert found(finder, text)[0] == meant
+    assert len(matches) == 1 or matches[0].score > 1.05 * matches[1].score
+
+
+def test_a_word_finds_all_of_its_kind(finder):
+    assert sorted(found(finder, "boxes")) == ["box door", "box low", "box top"]
+    assert {(match.name, round(match.score, 2)) for match in finder.find("boxes")} == {("box", 1)}
+
+
+@pytest.mark.parametrize("text", ["the bed", "a large red piano in the corner, next to the desk", "the ceiling", "?"])
+def test_what_is_absent_is_not_found(finder, text):
+    assert finder.find(text) == []
+
+
+def test_an_absent_anchor_is_passed_over(finder):
+    assert found(finder, "the red chair next to the piano") == found(finder, "the red chair")
+
+
+def test_colour_words_do_no_harm_without_colours(image_model):
+    assert found(finder_for(image_model, colored=False), "the darkest red box on the table")[0] == "box top"
+
+
+WORDS = "the it is not with and chair desk wall floor one red left of on between facing nearest alone tall end . ,"
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=14).map(" ".join))
+def test_any_sentence_gives_falling_scores(finder, text):
+    scores = [match.score for match in finder.find(text)]
+    assert scores == sorted(scores, reverse=True) and all(0 <= score <= 1.0001 for score in scores)
+
+
+def test_a_doubtful_rival_only_half_beats_the_rest():
+    chances = chance_of_rank(np.array([3.0, 2, 1]), np.array([0.5, 1, 1]), 0.01)
+    assert chances == pytest.approx([1, 0.5, 0], abs=0.05)
+
+
+def test_each_plain_colour_fits_its_own_word_best():
+    colors = {"red": RED, "blue": BLUE, "brown": BROWN, "gray": GRAY, "black": (25, 25, 28), "white": (240, 240, 235)}
+    colors |= {"green": (50, 130, 60), "yellow": (230, 210, 50), "purple": (110, 50, 150), "beige": (215, 195, 160)}
+    fits = np.array([color_fit(np.array(list(colors.values())) / 255, word) for word in colors])
+    assert fits.argmax(0).tolist() == list(range(len(colors)))
