@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from sceneseg.cache import content_key
 from sceneseg.errors import SceneSegError
@@ -90,7 +90,7 @@ def write_folder(folder: Path, kind: str, settings: dict, network: torch.nn.Modu
         for name, tensor in network.state_dict().items()
     }
     with atomic_path(folder / CONFIG) as config, atomic_path(folder / WEIGHTS) as weights:
-        save_file(tensors, weights)
+        weights.write_bytes(save(tensors))  # `save_file` would make it readable by its owner alone
         config.write_text(json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **settings}, indent=2) + "\n")
 
 
