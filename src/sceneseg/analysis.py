@@ -38,11 +38,11 @@ class Analysis:
     def check(self) -> None:
         """Raise now what `run` would raise for any scan."""
         from sceneseg.geometry.frame import check_axis, check_units
-        from sceneseg.network.model import load_model
+        from sceneseg.network.student import open_model
 
         check_axis(self.up)
         check_units(self.units)
-        load_model(self.model, "cpu")
+        open_model(self.model, "cpu")
 
     def run(self, scan: "Scan") -> "Scene":
         import numpy as np

@@ -149,7 +149,7 @@ def _run(job: Job) -> Outcome:
     save_folder(result, folder, overwrite=job.overwrite, job=identity)
     for leftover in folder.glob(STAGE_PATTERN):  # of a worker that was killed
         shutil.rmtree(leftover, ignore_errors=True)
-    message = " ".join([result.frame.assumed, *(f"Note: {note}." for note in scene.notes)])
+    message = "; note: ".join([result.frame.assumed, *scene.notes])
     return Outcome(str(job.scan), str(folder), "done", message, len(result.objects))
 
 
@@ -161,11 +161,11 @@ def _scan_key(scan: Scan) -> str:
 
 def _settings_key(job: Job) -> str:
     """The classes, the options and the models. Where the work runs, and where the mask model lies, do not count."""
-    from sceneseg.network.model import load_model
+    from sceneseg.network.student import open_model
 
     analysis = job.analysis
     inputs = [Path(path) for path in (analysis.frames, analysis.image_model, analysis.superpoints) if path]
     files = [file for path in inputs for file in sorted([path, *path.rglob("*")]) if file.is_file()]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     options = replace(analysis.absolute(), model=None, device=None)
-    return content_key(job.classes, options, stamps, load_model(analysis.model, analysis.device).digest)
+    return content_key(job.classes, options, stamps, open_model(analysis.model, analysis.device).digest)

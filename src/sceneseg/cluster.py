@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from ipaddress import ip_address
 from types import ModuleType
 from typing import Any
 
@@ -13,7 +14,8 @@ from sceneseg.errors import SceneSegError, require
 from sceneseg.parallel import thread_count
 
 _RETRIES = 3  # for a job whose worker dies
-_CORES_EACH = 4  # by default; more scale poorly on one room
+_OBJECT_STORE = 100 << 20  # bytes; only paths pass through it
+_CORES_EACH = 4  # by default
 
 
 def run_on_ray(
@@ -44,8 +46,9 @@ def run_on_ray(
 
 def _connect(ray: ModuleType, address: str, cores: int) -> None:
     options: dict[str, Any] = {"address": address, "logging_level": logging.ERROR, "log_to_driver": False}
-    if address == "local":  # only paths pass through the object store
-        options |= {"num_cpus": cores, "include_dashboard": False, "object_store_memory": 100 << 20}
+    if address == "local":
+        _keep_to_loopback(ray)
+        options |= {"num_cpus": cores, "include_dashboard": False, "object_store_memory": _OBJECT_STORE}
     try:
         host, _, port = address.removeprefix("ray://").rpartition(":")
         if host:  # Ray itself would keep trying for minutes
@@ -55,6 +58,15 @@ def _connect(ray: ModuleType, address: str, cores: int) -> None:
         raise SceneSegError(
             f"--ray: cannot use the cluster at {address}: {error}. Check the address, or give none to work here."
         ) from error
+
+
+def _keep_to_loopback(ray: ModuleType) -> None:
+    """The environment variable comes too late if the caller has imported Ray already."""
+    ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+    if not ip_address(ray.util.get_node_ip_address()).is_loopback:
+        raise SceneSegError(
+            "--ray: this version of Ray would listen on the network. Start it yourself; give its address."
+        )
 
 
 def _share_out(ray: ModuleType, task: Any, jobs: Sequence[Job], at_once: int) -> Iterator[Outcome]:

@@ -1,6 +1,8 @@
 """Running and reporting a batch of scans."""
 
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from sceneseg.batch import Job, Outcome, run_jobs
@@ -13,7 +15,7 @@ from sceneseg.progress import report
 def segment_many(jobs: list[Job], ray: str | None, workers: int | None, as_json: bool) -> None:
     """A line for each scan as it ends, then the failures together."""
     outcomes: list[Outcome] = []
-    with progress_bars():
+    with progress_bars(), redirect_stdout(sys.stderr):  # Ray prints its warnings there
         report("Scans", 0, len(jobs))
         for outcome in run_jobs(jobs, ray=ray, workers=workers):
             outcomes.append(outcome)
@@ -33,5 +35,5 @@ def segment_many(jobs: list[Job], ray: str | None, workers: int | None, as_json:
 
 def _summary(outcome: Outcome) -> str:
     if outcome.status == "done":
-        return f"{count(outcome.objects or 0, 'object')} in {outcome.folder}. {outcome.message}"
+        return f"{count(outcome.objects or 0, 'object')} in {outcome.folder}; assumed {outcome.message}"
     return f"skipped, as {outcome.folder} is up to date" if outcome.status == "skipped" else "failed"

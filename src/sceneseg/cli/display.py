@@ -30,7 +30,7 @@ def count(number: int, noun: str) -> str:
 
 def say_scan(scan: Scan, assumed: str, notes: Sequence[str]) -> None:
     """What was read and what was assumed."""
-    say(f"{scan.source.name if scan.source else 'Scan'}: {count(len(scan), 'point')}. {assumed}")
+    say(f"{scan.source.name if scan.source else 'Scan'}: {count(len(scan), 'point')}; assumed {assumed}")
     for note in notes:
         say(f"note: {note}")
 

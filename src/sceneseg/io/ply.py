@@ -88,7 +88,7 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element], list[str]]:
     form, comments = "", []
     elements: list[_Element] = []
     while (raw := file.readline(_HEADER_BYTES)) and file.tell() < _HEADER_BYTES:
-        line = raw.decode("utf-8", "replace").strip()
+        line = raw.decode("utf-8", "replace").strip("\0 \t\r\n")
         match line.split():
             case ["end_header"] if form:
                 return form, elements, comments

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from sceneseg.io.checks import FormatError
 from sceneseg.io.columns import names_coordinates
 
-COMMENTS = ("#", "//", "%")
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of white space
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#ind"}
+_CELL_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")  # of spreadsheets
+_MISSING = {"", "na", "n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#ind", *_CELL_ERRORS}
 _NUMBER = re.compile(r"[-+\u2212]?([.,]?\d([\d.,'\u2019\xa0\u202f]|(?<!,) (?=\d{3}\b))*([eE][-+]?\d+)?|nan|inf)", re.I)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,'\u2019 \xa0\u202f]\d{3})+(\.\d*)?"),
@@ -53,6 +53,11 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
 
 
+def is_comment(line: str) -> bool:
+    start = line.lstrip()[:8].lower()
+    return start.startswith(("#", "//", "%")) and not start.startswith(_CELL_ERRORS)
+
+
 def trimmed(cells: list[str]) -> list[str]:
     end = len(cells)
     while end and not cells[end - 1]:
@@ -76,14 +81,28 @@ def sniff(lines: Sequence[str]) -> Dialect:
     body = [row for row in rows[start:] if sum(map(is_number, row)) >= 3]
     if not body:
         raise FormatError("it has no rows of three or more numbers (x, y and z). Give a table of points.")
+    if 0 < len(header) < width:
+        header = _widened(header, body, dialect.separator)
     columns = [[row[i] for row in body if i < len(row) and row[i].lower() not in _MISSING] for i in range(width)]
     numeric = tuple(i for i, cells in enumerate(columns) if 2 * sum(map(is_number, cells)) > len(cells))
     decimal = _decimal_mark([cell for i in numeric for cell in columns[i] if is_number(cell)])
     return replace(dialect, decimal=decimal, start=start, header=header, width=width, numeric=numeric)
 
 
+def _widened(header: tuple[str, ...], body: list[list[str]], separator: str | None) -> tuple[str, ...]:
+    """A header with fewer names than the rows have cells."""
+    if len(body[0]) == len(header) + 1 and all(row[0] == str(number) for number, row in enumerate(body, 1)):
+        return ("", *header)  # R gives its row numbers no name
+    if separator == "," and not any("." in cell for row in body for cell in row):
+        raise FormatError(
+            f"its header names {len(header)} columns and its rows have more, perhaps because commas are both separators "
+            "and decimal marks. Save it with semicolons, or name every column."
+        )
+    return header
+
+
 def _is_data(cells: list[str], line: str) -> bool:
-    return sum(map(is_number, cells)) >= 3 and not line.lstrip().startswith(COMMENTS)
+    return sum(map(is_number, cells)) >= 3 and not is_comment(line)
 
 
 def _fit(dialect: Dialect, lines: Sequence[str]) -> float:
@@ -102,11 +121,7 @@ def _find_header(
         if len(row) == width and all(is_number(cell) or cell.lower() in _MISSING for cell in row):
             start = index
             break
-        if (
-            sum(map(is_number, row)) >= 2
-            and not line.lstrip().startswith(COMMENTS)
-            and (is_number(row[0]) or len(row) == width)
-        ):
+        if sum(map(is_number, row)) >= 2 and not is_comment(line) and (is_number(row[0]) or len(row) == width):
             start = index
             break
     counted = [cell for row in rows[start : start + 1] for cell in row if cell]

@@ -36,7 +36,7 @@ def read(path: Path) -> Scan:
     with library("an OBJ file"):
         table = _numbers(lines.vertices, 3, 6)
         has_colors = table.shape[1] >= 6
-        scan = Scan(table[:, :3], to_colors(table[:, 3:6]) if has_colors else None, up="y")
+        scan = Scan(table[:, :3], to_colors(table[:, 3:6]) if has_colors else None)
         if not lines.faces:
             return scan
         counts, indices = _corners(lines.faces)
@@ -88,15 +88,31 @@ def _numbers(lines: list[str], least: int, most: int) -> np.ndarray:
 
 def _corners(faces: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each polygon's number of corners, and each corner's vertex and uv as written [C, 2]; 0 for none."""
-    counts, indices = [], []
-    for start in range(0, len(faces), 1 << 16):
-        polygons = [face.split() for face in faces[start : start + (1 << 16)]]
-        counts.append(np.array([len(polygon) for polygon in polygons]))
-        words = [f"{word}/0".replace("//", "/0/") for polygon in polygons for word in polygon]
-        indices.append(np.loadtxt(words or ["?"], np.int64, delimiter="/", usecols=(0, 1), ndmin=2))
+    chunks = (faces[start : start + (1 << 16)] for start in range(0, len(faces), 1 << 16))
+    counts, indices = zip(*(_even_corners(chunk) or _mixed_corners(chunk) for chunk in chunks), strict=True)
     if counts[-1][-1] < 3:
         raise ValueError("its last face is cut short")
     return np.concatenate(counts), np.concatenate(indices)
+
+
+def _even_corners(faces: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The fast way, where every face is written like the first; None if they differ."""
+    first, text = faces[0].split(), "|".join(faces)
+    if not first or text.count("/") != len(faces) * len(first) * first[0].count("/"):
+        return None
+    try:
+        table = np.loadtxt(text.replace("//", "/0/").replace("/", " ").split("|"), np.int64, ndmin=2)
+        table = table.reshape(len(faces) * len(first), first[0].count("/") + 1)
+    except ValueError:
+        return None
+    return np.full(len(faces), len(first)), np.pad(table, ((0, 0), (0, 1)))[:, :2]
+
+
+def _mixed_corners(faces: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    polygons = [face.split() for face in faces]
+    words = [f"{word}/0".replace("//", "/0/") for polygon in polygons for word in polygon]
+    indices = np.loadtxt(words or ["?"], np.int64, delimiter="/", usecols=(0, 1), ndmin=2)
+    return np.array([len(polygon) for polygon in polygons]), indices
 
 
 def _paint(scan: Scan, path: Path, lines: _Lines, material: np.ndarray, uv: np.ndarray, corner_uv: np.ndarray) -> Scan:

@@ -9,6 +9,7 @@ from sceneseg.io.columns import scan_from_table
 from sceneseg.scan import Scan
 
 _WIDTHS = range(3, 11)
+_LEAST_GAIN = 0.02
 _SAMPLE = 2520 * 20  # values; a multiple of every width
 
 
@@ -27,14 +28,16 @@ def read(path: Path) -> Scan:
 
 
 def _row_width(sample: np.ndarray, size: int) -> int:
-    """The width whose columns differ most in the ranks of their values, by the Bayesian information criterion."""
+    """The width whose columns differ most in the level and spread of their values' ranks."""
     ranked = np.sort(sample)
     ranks = (np.searchsorted(ranked, sample, "left") + np.searchsorted(ranked, sample, "right")) / len(sample)
 
     def cost(width: int) -> float:
         columns = np.arange(len(ranks)) % width
-        means = np.bincount(columns, ranks) / np.bincount(columns)
-        return len(ranks) * np.log(np.mean((ranks - means[columns]) ** 2) + 1e-12) + width * np.log(len(ranks))
+        sizes = np.bincount(columns)
+        left = [np.var(values - (np.bincount(columns, values) / sizes)[columns]) for values in (ranks, abs(ranks - 1))]
+        # Each further column must explain more than chance would, and more than a scan's own regularities do.
+        return np.log(np.add(left, 1e-12)).sum() + width * max(2 * np.log(len(ranks)) / len(ranks), _LEAST_GAIN)
 
     best = min([1, *(width for width in _WIDTHS if 4 * width <= len(sample))], key=cost)
     fitting = [width for width in (3, 4, 6) if size % (4 * width) == 0]

@@ -10,7 +10,7 @@ import numpy as np
 
 from sceneseg.io.checks import FormatError, check_count, truncated
 from sceneseg.io.columns import column_key, guess_names, names_coordinates, scan_from_columns
-from sceneseg.io.formats.dialect import COMMENTS, Dialect, sniff, trimmed
+from sceneseg.io.formats.dialect import Dialect, is_comment, sniff, trimmed
 from sceneseg.scan import Scan
 
 _SNIFFED_LINES, _LONGEST_LINE = 300, 20_000
@@ -99,7 +99,7 @@ def _parse_by_line(lines: list[str], first: int, dialect: Dialect, promised: lis
     for number, line in enumerate(lines, first):
         cells = dialect.split(line.rstrip("\x1a"))
         filled = trimmed(cells)
-        if not filled or tuple(filled) == dialect.header or _is_comment(line):
+        if not filled or tuple(filled) == dialect.header or is_comment(line):
             continue
         if promised and len(filled) == 1 and _is_count(filled[0]):
             promised.append(int(filled[0]))
@@ -107,7 +107,7 @@ def _parse_by_line(lines: list[str], first: int, dialect: Dialect, promised: lis
         if not len(filled) <= dialect.width <= len(cells) and not _only_text_differs(cells, dialect):
             raise FormatError(
                 f"line {number:,} has {len(filled)} values where the others have {dialect.width}: "
-                f"{line.strip()[:60]!r}. If the file is truncated, copy it again; otherwise correct or remove that line."
+                f"{line.strip()[:60]!r}. Correct or remove it; if the file is truncated, copy it again."
             )
         row = []
         for column in dialect.numeric:
@@ -120,10 +120,6 @@ def _parse_by_line(lines: list[str], first: int, dialect: Dialect, promised: lis
                 ) from error
         rows.append(row)
     return np.array(rows).reshape(-1, len(dialect.numeric))
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENTS) and not line.lstrip().upper().startswith("#N/A")
 
 
 def _only_text_differs(cells: list[str], dialect: Dialect) -> bool:

@@ -18,7 +18,8 @@ from sceneseg.vocabulary import canonical
 CUT_HEIGHT = 2.2  # metres above the floor: over doors, under ceilings
 _MAX_ROWS = 2_000_000
 _CELLS_ACROSS = 520
-_CLAY = (214, 210, 204)
+_NOISE = 0.015  # metres; finer cells would show a depth camera's noise, and no more of the room
+_CLAY = (192, 186, 176)
 _STOREY = 2.0  # metres; floors closer than this are one storey
 
 
@@ -57,7 +58,8 @@ def picture_cloud(result: Result) -> tuple[Cloud, Frame]:
     if len(rows) > _MAX_ROWS:  # at random: a stride would draw stripes on a scanner's grid
         rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=_MAX_ROWS))]
     frame, low, high = _squared_frame(scan.points[rows[:: len(rows) // 20_000 + 1]], result.frame)
-    cell = max(float((high - low).max()) / _CELLS_ACROSS, 1e-4)
+    across = float((high - low).max())
+    cell = max(across / _CELLS_ACROSS, min(across / 300, _NOISE), 1e-4)
     parts = [frame.to_canonical(scan.points[rows]), _paint(scan, rows), result.semantic[rows], result.instance[rows]]
     if scan.faces is not None:
         parts = [np.concatenate(pair) for pair in zip(parts, _face_samples(result, valid, frame, cell), strict=True)]
@@ -67,7 +69,7 @@ def picture_cloud(result: Result) -> tuple[Cloud, Frame]:
     kept = inside[np.minimum.reduceat(order, bounds[:-1])]
     xyz = xyz[kept]
     near = find_neighbours(xyz, cell)
-    radii = np.minimum(1.25 * np.sqrt(near.areas), 4 * near.spacing).clip(cell).astype(np.float32)
+    radii = np.minimum(1.25 * np.sqrt(near.areas), 3 * near.spacing).clip(cell).astype(np.float32)
     return Cloud(xyz, estimate_normals(xyz, near.indices), radii, *(part[kept] for part in parts[1:])), frame
 
 
@@ -117,7 +119,8 @@ def split_storeys(cloud: Cloud, classes: list[str]) -> list[Storey]:
     kept = [open_sky & (height > floor - 0.3) & (height < floor + CUT_HEIGHT) for floor in floors]
     for mask, above in zip(kept[1:], floors, strict=False):
         mask &= height < above - 0.3
-    if min(mask.sum() for mask in kept) == 0 or sum(mask.sum() for mask in kept) < 0.35 * len(cloud):
+    has_walls = np.mean(np.abs(cloud.normals[:, 2]) < 0.5) > 0.15
+    if not has_walls or min(mask.sum() for mask in kept) == 0 or sum(mask.sum() for mask in kept) < 0.35 * len(cloud):
         return [Storey(cloud, floors[-1])]
     return [Storey(cloud.where(mask), floor) for mask, floor in zip(kept, floors, strict=True)]
 

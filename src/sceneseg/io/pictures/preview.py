@@ -126,6 +126,8 @@ def _draw_tags(panel: Image.Image, instance: np.ndarray, result: Result) -> None
         middle = ((x - x.mean()) ** 2 + (y - y.mean()) ** 2).argmin()
         text = caption(drawable(names.get(number, "object")), 14, 150)
         width = font(14).getlength(text) + 14
+        if 21 * width > len(pixels[number]):  # the tag would hide it
+            continue
         if box := placer.place(float(np.clip(x[middle], width / 2, panel.width - width / 2)), y[middle], width, 21):
             pen.rounded_rectangle(box, 6, (255, 255, 255, 225))
             pen.text(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), text, INK, font(14), "mm")

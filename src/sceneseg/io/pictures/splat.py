@@ -60,7 +60,7 @@ def _draw(discs: np.ndarray, depth: np.ndarray, strongest: np.ndarray, disc: np.
                         continue
                     if step == 0:
                         depth[row, column] = min(depth[row, column], z + dz)
-                    elif z + dz < depth[row, column] + 1.5 * radius:
+                    elif z + dz < depth[row, column] + 2.2 * radius:
                         weight = inside * inside * inside + 1e-6
                         for channel in range(4):
                             sums[row, column, channel] += weight * discs[i, 7 + channel]
