@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from box_rooms import CHAIR, FURNISHED, ROOM, build
+from painted_blocks import CHAIR, FURNISHED, ROOM, build
 from tiny_training import SMALL
 
 from sceneseg.network.config import DEFAULT, PAPER, ModelConfig
