@@ -15,7 +15,8 @@ from sceneseg.geometry.prepare import with_normals
 from sceneseg.geometry.surface import Surface
 from sceneseg.geometry.working import Preparation, WorkingCopy
 from sceneseg.io.read import as_scan
-from sceneseg.network.model import Model, load_model
+from sceneseg.network.model import Model
+from sceneseg.network.student import DistilledModel, open_model
 from sceneseg.objects import SceneObject
 from sceneseg.result import Result
 from sceneseg.scan import Scan
@@ -54,7 +55,7 @@ def analyze(
     Args:
         frames: a folder of posed photos of the scan, which name objects better than renderings do. Without a scan,
             their depth images are fused into one.
-        model: the folder of a mask model; by default the one in the package.
+        model: the folder of a mask model, or of a distilled one; by default the one in the package.
         image_model: the name or folder of the CLIP or SigLIP model that names objects.
         device: "cpu", "cuda" and so on; by default a CUDA GPU where there is one.
         up: the axis that points up, such as "z" or "-y"; by default it is found.
@@ -70,11 +71,16 @@ def analyze(
         raise SceneSegError(f"frames: {frames} does not exist. Give the folder of the scan's photos and poses.")
     scan = _fused(frames) if scan is None else as_scan(scan)
     given = _check_superpoints(superpoints, len(scan))
-    if not isinstance(model, Model):
-        model = load_model(None if model is None else os.fspath(model), device)
+    model = open_model(model, device)
+    if isinstance(model, DistilledModel) and frames is None:
+        raise SceneSegError(f"{model.home} is a distilled model, which names a scan from its photos. Give --frames.")
     config = model.config
     reads_normals = config.architecture.inputs == "normals"
     working = WorkingCopy.of(scan, Preparation(up, units, bool(level), config.spacing, given, reads_normals))
+    if isinstance(model, DistilledModel):
+        from sceneseg.distilled import DistilledScene
+
+        return DistilledScene(working, model, frames=frames, image_model=image_model, quality=quality)
     return Scene(working, model, frames=frames, image_model=image_model, quality=quality)
 
 

@@ -11,6 +11,7 @@ from sceneseg.datasets.benchmarks import LABELS_200
 from sceneseg.datasets.converted import open_mmdetection3d, open_pointcept, open_votenet
 from sceneseg.datasets.dataset import SPLITS, Dataset, Entry
 from sceneseg.datasets.descriptions import find_descriptions, find_paraphrases, reworded
+from sceneseg.datasets.face_labels import open_matterport, open_replica
 from sceneseg.datasets.infos import Info, find_infos
 from sceneseg.datasets.listing import Listing, read_text
 from sceneseg.datasets.own import open_own
@@ -51,6 +52,7 @@ def open_dataset(folder: str | PathLike[str], classes: str | Iterable[str] | Non
 def _recognise(listing: Listing, classes: Sequence[str] | None) -> Dataset:
     """A converted ScanNet often lies beside the raw one. It is preferred only for its superpoints, on 20 classes."""
     openers = [open_scannet, open_mmdetection3d, open_pointcept, open_votenet, open_s3dis, open_own]
+    openers += [open_replica, open_matterport]
     if tuple(classes or ()) != LABELS_200.classes and any(p.parent.name == "super_points" for p in listing.files):
         openers.insert(0, open_mmdetection3d)
     for opener in openers:
@@ -60,7 +62,7 @@ def _recognise(listing: Listing, classes: Sequence[str] | None) -> Dataset:
     found = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds) or "no files"
     raise SceneSegError(
         f"{listing.folder} has no labelled rooms in a known layout (it has {found}). Give a folder of labelled.ply "
-        "files, or ScanNet or S3DIS: raw, or as Pointcept, VoteNet or mmdetection3d prepare them."
+        "files, Replica, Matterport3D, or ScanNet or S3DIS: raw, or as Pointcept, VoteNet or mmdetection3d prepare them."
     )
 
 

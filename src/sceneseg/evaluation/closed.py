@@ -28,7 +28,10 @@ class Semantic:
         self._labels, self._metric = labels, Confusion(len(labels.classes))
 
     def add(self, case: Case) -> None:
-        self._metric.add(case.semantic, case.said_semantic)
+        self.count(case.semantic, case.said_semantic)
+
+    def count(self, truth: np.ndarray, said: np.ndarray) -> None:
+        self._metric.add(truth, said)
 
     def scores(self) -> Scores:
         iou, accuracy = np.where(self._metric.present(), self._metric.iou(), np.nan), self._metric.accuracy()

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sceneseg.datasets.dataset import Dataset, LabelSet
 from sceneseg.datasets.room import Room
 from sceneseg.errors import SceneSegError
-from sceneseg.evaluation import closed, prompted
+from sceneseg.evaluation import closed, diff2scene, prompted
 from sceneseg.evaluation.case import Case, Task
+from sceneseg.evaluation.open_vocabulary import OpenVocabulary
 from sceneseg.evaluation.report import Report
 from sceneseg.evaluation.submission import write_submission
 from sceneseg.io.writing import staging
-from sceneseg.network.model import Model, load_model
+from sceneseg.network.model import Model
+from sceneseg.network.student import open_model
 from sceneseg.progress import track
 from sceneseg.scene import Scene, analyze
 
@@ -25,6 +28,11 @@ TASKS: dict[str, Callable[[LabelSet], Task]] = {
     "refine": prompted.Refine,
     "click-distance": prompted.ClickDistance,
     "refer": prompted.Refer,
+    "ground": diff2scene.Grounding,
+    "ablation": diff2scene.Ablation,
+    "open-vocabulary": OpenVocabulary,
+    "open-vocabulary-crops": partial(OpenVocabulary, detections=False, crops=True),
+    "open-vocabulary-both": partial(OpenVocabulary, crops=True),
 }
 DEFAULT_TASKS = ("semantic", "instance", "panoptic", "click", "refer")
 
@@ -55,7 +63,7 @@ def evaluate(
     elif not len(dataset := dataset.where(lambda entry: entry.labelled)):
         raise SceneSegError(f"{dataset.folder} has no labelled rooms to score. For test rooms, give --submission.")
     photos = [frames and _frames_of(entry.name, frames, len(dataset)) for entry in dataset.entries]
-    model = model if isinstance(model, Model) else load_model(model, device)
+    model = open_model(model, device)
     for entry in track(dataset.entries if check and len(dataset) > 1 else (), "Checking the rooms"):
         entry.read()
 

@@ -27,8 +27,9 @@ def command(
 ) -> None:
     """Score a model on labelled rooms.
 
-    Further tasks are refine (IoU@k and NoC) and click-distance. With --frames, each room's photos are in a folder of
-    its name.
+    Further tasks are refine (IoU@k and NoC), click-distance, ground (Nr3D, among K candidates), ablation (of a
+    distilled model), and open-vocabulary, open-vocabulary-crops and open-vocabulary-both (Open3DIS's stages). With
+    --frames, each room's photos are in a folder of its name.
     """
     from sceneseg.cli.display import count, print_json, progress_bars, say
     from sceneseg.cli.scores import print_report

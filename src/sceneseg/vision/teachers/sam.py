@@ -36,7 +36,7 @@ class SamTeacher:
         return Masks(masks, self._embed(image, masks > 127), np.zeros((len(masks), 0), np.float32))
 
     def _embed(self, image: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Each mask pooled in the squares that hold it. The smaller the square, the more the mask fills it and counts."""
+        """Each mask pooled in the squares that hold it. A square counts for more the more of it the mask fills."""
         tower = self.encoder.image_tower
         if not len(masks):
             return np.zeros((0, tower.dimensions), np.float32)
