@@ -46,6 +46,11 @@ def test_a_negative_click_frees_the_other_object():
     assert np.array_equal(editor.refine(table, add=[STOOL]).mask, JOINED[0][1])
 
 
+def test_a_click_changes_only_what_it_is_on():
+    editor = Editor(KnownScene([("table", TRUE["table"] | TRUE["stool"] | TRUE["cabinet"])]))
+    assert np.array_equal(editor.refine(editor.pick(TABLE), remove=[STOOL]).mask, TRUE["table"] | TRUE["cabinet"])
+
+
 def test_a_missed_object_is_proposed_and_accepted():
     editor = Editor(KnownScene(JOINED))
     proposal = editor.pick(PICTURE)

@@ -39,7 +39,7 @@ CLASSES = ("wall", "floor", "window", "door", "desk", "table", "chair", "box", "
 
 def finder_for(image_model, turn=0.0, colored=True):
     random, xyz, normals, rgb, parts = np.random.default_rng(0), [], [], [], []
-    for number, (name, (low, high, color)) in enumerate(PARTS.items()):
+    for number, (low, high, color) in enumerate(PARTS.values()):
         vertices, faces = box_mesh(low, high)
         for a, b, c in vertices[faces]:
             normal = np.cross(b - a, c - a)

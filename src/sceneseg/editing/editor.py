@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sceneseg.scene import Scene
 
 Item = SceneObject | int  # an object, or the id of one
+_CLICKS = 20  # the latest ones of each sign, which the model is told
 _WHOLE = 0.9  # a part with this share of an object is no part of it
 
 
@@ -96,9 +97,8 @@ class Editor:
         if self.scene is None:
             name = self.result.classes[label] if (label := self.result.semantic[row]) >= 0 else "object"
             return self._loose(self._patch(position), name, 0.0)
-        found = self.scene.click([position])
-        rows = np.union1d(found.indices, self._patch(position))
-        return self._loose(self._spare(rows, [position]), found.name, found.score)
+        rows, found = self._under(position)
+        return self._loose(self._spare(rows, position), found.name, found.score)
 
     def find(self, sentence: str) -> list[SceneObject]:
         """As `Scene.find`, but heeding the edits. A match has its object's id, or -1 if it is not one of `items`."""
@@ -124,7 +124,8 @@ class Editor:
         self._patch(point := working.frame.to_file(working.surface.xyz[0]))
         if self.scene is not None:
             self.scene.click([point])
-            self.scene.find("a worn chair in the corner")
+            if not self.scene.model.config.trusted:  # else the image model may never be needed
+                self.scene.find("a worn chair in the corner")
 
     def set_classes(self, classes: str | Iterable[str] | None) -> None:
         """Name what is not reviewed with another vocabulary. Nothing is analysed again."""
@@ -159,15 +160,13 @@ class Editor:
         # A later click overrules an earlier one at the same place.
         wanted = [p for p in wanted if all(self._apart(p, q) for q in remove)] + add
         refused = [p for p in refused if all(self._apart(p, q) for q in add)] + remove
-        mask, answer = item.mask, None
-        if self.scene is not None and wanted and not is_stuff(item.name):
-            answer = self.scene.click(wanted[-50:], refused[-50:])
-        if add:
-            mask[
-                self._spare(np.concatenate(list(map(self._patch, add))) if answer is None else answer.indices, add)
-            ] = 1
-        for point in remove:
-            mask[self._patch(point) if answer is None else ~answer.mask] = False
+        mask, scene = item.mask, None if is_stuff(item.name) or not wanted else self.scene
+        answer = None if scene is None else scene.click(wanted[-_CLICKS:], refused[-_CLICKS:]).mask
+        for points, inside in ((add, True), (remove, False)):
+            for point in points:  # a click changes only what it is on, however the model would redraw the rest
+                rows = self._patch(point) if answer is None else self._under(point)[0]
+                rows = rows if answer is None else rows[answer[rows] == inside]
+                mask[self._spare(rows, point) if inside else rows] = inside
         if not mask.any():
             raise SceneSegError(f"That would leave nothing of the {item.name}. Delete it instead.")
         released = item.indices[~mask[item.indices]]
@@ -283,6 +282,12 @@ class Editor:
         working = self._working
         return np.flatnonzero(working.row_superpoints == working.surface.superpoints[working.locate(position)])
 
+    def _under(self, position: np.ndarray) -> tuple[np.ndarray, SceneObject]:
+        """The model's answer to one click, and its rows, which always hold the clicked patch."""
+        assert self.scene is not None
+        found = self.scene.click([position])
+        return np.union1d(found.indices, self._patch(position)), found
+
     def _row(self, position: np.ndarray) -> int:
         rows = self._patch(position)
         rows = rows if len(rows) else np.arange(len(self.scan))  # on a large face, far from any vertex
@@ -295,13 +300,13 @@ class Editor:
         points = self.scan.points[item.indices[self._working.rows[item.indices] >= 0]]
         return points[np.square(points - item.box.center).sum(1).argmin()] if len(points) else item.box.center
 
-    def _spare(self, rows: np.ndarray, clicks: list[np.ndarray]) -> np.ndarray:
-        """`rows` without those of reviewed objects, unless one of `clicks` is on that object."""
+    def _spare(self, rows: np.ndarray, click: np.ndarray) -> np.ndarray:
+        """`rows` without those of reviewed objects, other than the one that `click` is on."""
         result = self.result
         if result.reviewed is None:
             return rows
-        owners, clicked = result.instance[rows], result.instance[list(map(self._row, clicks))]
-        return rows[~result.reviewed[rows] | (owners < 0) | np.isin(owners, clicked)]
+        owners, clicked = result.instance[rows], result.instance[self._row(click)]
+        return rows[~result.reviewed[rows] | (owners < 0) | (owners == clicked)]
 
     def _loose(self, rows: np.ndarray, name: str, score: float, number: int = -1) -> SceneObject:
         points = self.scan.points[rows[:: len(rows) // 5000 + 1]]

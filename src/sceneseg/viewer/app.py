@@ -8,6 +8,7 @@ import tempfile
 import traceback
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,7 +111,8 @@ class Viewer:
         """A callback that reads the action's arguments as the event arrives, and queues it."""
 
         async def callback(event: Any) -> None:
-            self.submit(action, *(read(event) for read in readers))
+            with suppress(RuntimeError):  # the viewer is closing
+                self.submit(action, *(read(event) for read in readers))
 
         return callback
 
