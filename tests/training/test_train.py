@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import sceneseg
 from sceneseg.cli.app import app
-from sceneseg.datasets import Description, open_dataset
+from sceneseg.datasets import Description, open_dataset, synthetic
 from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.prompts import iou
 from sceneseg.network.model import read_model
@@ -22,6 +22,7 @@ from sceneseg.training import background
 from sceneseg.training.example import make_example
 from sceneseg.training.start import Origin, adapted_model
 from sceneseg.training.train import make_plan, train, validate
+from sceneseg.vision import sam3d
 from sceneseg.vocabulary import SCANNET20
 
 ROOM = box_room()
@@ -197,3 +198,25 @@ def test_mistakes_stop_the_run_before_it_writes(start, tmp_path):
         command(tmp_path / "data", "-o", start, "--from", start)
     with pytest.raises(SceneSegError, match="Cannot write"):
         command(tmp_path / "data", "-o", tmp_path / "other.pth", "--from", start)
+
+
+def test_pseudo_masks_come_from_sam3d(tmp_path, monkeypatch):
+    shown, figures = [], {}
+
+    def fourth_box(surface, sam, photos):
+        shown.append((sam.name, photos))
+        return np.where(ROOM.instance == 3, 5, -1)
+
+    monkeypatch.setattr(sam3d, "pseudo_masks", fourth_box)
+    settings = [*SMALL_SETTINGS, "architecture.prompts=false", "architecture.class_head=linear", "run.sam_model=Mine"]
+    train(dataset_of([ROOM]), tmp_path, "paper", steps=2, settings=settings, watch=lambda _, f: figures.update(f))
+    assert shown == [("Mine", None)]
+    assert figures["pseudo"] > 0
+
+
+def test_pretraining_on_generated_rooms(tmp_path):
+    small = ["schedule.batch=1", "sampling.texts=false", "sampling.crop=60"]
+    arguments = ["pretrain", "-o", str(tmp_path), "--steps=2", "--workers=1", *(f"--set={text}" for text in small)]
+    assert "after 2 steps" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
+    config = read_model(tmp_path).config
+    assert (config.classes, config.trusted) == (synthetic.CLASSES, False)

@@ -89,6 +89,14 @@ class Dataset(Sequence[Room]):
             return self
         return replace(self, entries=tuple(self.entries[k * len(self) // most] for k in range(most)))
 
+    def photos_of(self, name: str, frames: Path) -> Path:
+        """A room's posed photos: the folder of its name in `frames` or, for a single room, `frames` itself."""
+        if (frames / name).is_dir():
+            return frames / name
+        if len(self) == 1 and frames.exists():
+            return frames
+        raise SceneSegError(f"frames: {frames / name} is not a folder. Give one with a folder of photos for each room.")
+
     def with_classes(self, classes: Sequence[str]) -> Self:
         """The same rooms with only some of their classes. The points of the others become unlabelled."""
         labels = LabelSet(tuple(classes), benchmark=self.labels.benchmark)

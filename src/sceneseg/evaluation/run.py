@@ -62,7 +62,7 @@ def evaluate(
         _check_submission(submission, dataset)
     elif not len(dataset := dataset.where(lambda entry: entry.labelled)):
         raise SceneSegError(f"{dataset.folder} has no labelled rooms to score. For test rooms, give --submission.")
-    photos = [frames and _frames_of(entry.name, frames, len(dataset)) for entry in dataset.entries]
+    photos = [frames and dataset.photos_of(entry.name, frames) for entry in dataset.entries]
     model = open_model(model, device)
     for entry in track(dataset.entries if check and len(dataset) > 1 else (), "Checking the rooms"):
         entry.read()
@@ -93,14 +93,6 @@ def _task(name: str) -> Callable[[LabelSet], Task]:
     if name not in TASKS:
         raise SceneSegError(f"tasks: {name!r} is not known. Give some of {', '.join(TASKS)}.")
     return TASKS[name]
-
-
-def _frames_of(name: str, frames: Path, rooms: int) -> Path:
-    if (frames / name).is_dir():
-        return frames / name
-    if rooms == 1 and frames.exists():
-        return frames
-    raise SceneSegError(f"frames: {frames / name} is not a folder. Give one that has a folder of photos for each room.")
 
 
 def _check_submission(folder: Path, dataset: Dataset) -> None:

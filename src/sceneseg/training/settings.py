@@ -36,7 +36,7 @@ def assign(sections: Mapping[str, Any], assignments: Iterable[str]) -> dict[str,
 
 
 def _parse(text: str, kind: Any) -> Any:
-    if kind is str or get_origin(kind) is Literal:
+    if kind in (str, str | None) or get_origin(kind) is Literal:
         return text
     text = text.lower().replace("none", "null").replace("(", "[").replace(")", "]")
     if get_origin(kind) is tuple and not text.startswith("["):

@@ -20,6 +20,8 @@ from sceneseg.training.store import Arrays, Store, pack, unpack
 from sceneseg.training.survey import Survey
 from sceneseg.vision.encoder import load_encoder
 
+PseudoMasks = Callable[[Room, Surface], np.ndarray]  # a segment, or -1, for each working point
+
 
 @dataclass(frozen=True, eq=False)
 class Supply:
@@ -30,7 +32,7 @@ class Supply:
     store: Store
     processes: Any  # accelerate's PartialState
     wanted: Callable[[Description], bool]
-    pseudo_masks: Callable[[Room, Surface], np.ndarray] | None
+    pseudo_masks: PseudoMasks | None
     guesser: Model | None  # the first model, where it tells background in unreviewed points
 
     @cached_property

@@ -21,6 +21,7 @@ from sceneseg.io.writing import staging
 from sceneseg.network.config import PAPER as PAPER_ARCHITECTURE
 from sceneseg.network.config import Architecture
 from sceneseg.network.model import Model, pick_device, read_model
+from sceneseg.training.example import room_frame
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Job, Watcher, fit
 from sceneseg.training.objective import Objective
@@ -29,7 +30,7 @@ from sceneseg.training.settings import assign
 from sceneseg.training.start import Origin, adapted_model, new_model, read_backbone, reads_text, write_text_encoder
 from sceneseg.training.state import read_state
 from sceneseg.training.store import Store
-from sceneseg.training.supply import Supply
+from sceneseg.training.supply import PseudoMasks, Supply
 from sceneseg.training.survey import Survey, survey
 
 RECIPES = ("fine-tune", "paper", "paper-second-stage")
@@ -49,7 +50,7 @@ class Run:
     paraphrases: bool = True
     choose_by: Literal["mean", "miou", "map", "pq"] = "mean"  # the validation figure of the model that is kept
     validation_rooms: int | None = None
-    sam_model: str = "facebook/sam-vit-base"  # for pseudo masks
+    sam_model: str | None = None  # the name or folder of the SAM that makes pseudo masks
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def train(
     start = _read_start(recipe, origin)
     changes = [*([f"schedule.steps={steps}"] if steps is not None else []), *settings]
     plan = make_plan(recipe, start, changes, on_gpu=on_gpu)
+    if frames and not plan.recipe.losses.pseudo:
+        raise SceneSegError("--frames is for pseudo masks, which this run does not use. Leave it out.")
     backbone = read_backbone(origin.backbone, plan.architecture) if origin.backbone else None
     processes = require("accelerate", "train").PartialState(cpu=not on_gpu, timeout=_PATIENCE)
     say = say if processes.is_main_process else lambda remark: None
@@ -126,7 +129,7 @@ def train(
         Store(folder, identity),
         processes,
         lambda description: bool(model.text_encoder) and plan.reads(description),
-        _pseudo_masks(plan, data, frames, str(processes.device)),
+        _pseudo_masks(plan, data, model, frames, str(processes.device)),
         guesser,
     )
     _announce(say, plan, supply, resumed["state"]["step"] if resumed else 0)
@@ -179,13 +182,21 @@ def _validation_times(plan: Plan, data: Survey, processes: Any) -> list[str]:
     return [f"schedule.validate_every={math.ceil(epochs / _VALIDATIONS)}", "schedule.validate_last=0"]
 
 
-def _pseudo_masks(
-    plan: Plan, data: Survey, frames: Path | None, device: str
-) -> Callable[[Room, Surface], np.ndarray] | None:
-    """SAM3D, unless the loss is off or the data set brings its own masks."""
+def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, device: str) -> PseudoMasks | None:
+    """SAM3D, unless its loss is off or the data set brings its own masks."""
     if not plan.recipe.losses.pseudo or any(summary.has_pseudo_masks for summary in data.summaries):
         return None
-    raise SceneSegError("The data set brings no pseudo masks. Give --set losses.pseudo=0.")
+    from sceneseg.io.captures import load_photos
+    from sceneseg.vision.sam import load_sam
+    from sceneseg.vision.sam3d import pseudo_masks
+
+    folders = {e.name: data.training.photos_of(e.name, frames) for e in data.training.entries} if frames else {}
+
+    def masks(room: Room, surface: Surface) -> np.ndarray:
+        photos = load_photos(folders[room.name], room_frame(room, model.config.spacing), surface) if frames else None
+        return pseudo_masks(surface, load_sam(plan.run.sam_model, device), photos)
+
+    return masks
 
 
 def _job(plan: Plan, supply: Supply, folder: Path, identity: str) -> Job:

@@ -23,6 +23,9 @@ def command(
         Option(metavar="NAME", help="For --recipe paper: OpenCLIP's weights, or a CLIP or SigLIP name or folder."),
     ] = None,
     tokenizer: Tokenizer = None,
+    frames: Annotated[
+        Path | None, Option(metavar="FOLDER", help="A folder of posed photos for each room, for pseudo masks.")
+    ] = None,
     device: Device = None,
 ) -> None:
     """Train a model on labelled rooms. By default, fine-tune the default model to their classes.
@@ -37,9 +40,18 @@ def command(
     from sceneseg.training.train import train
 
     with training_line() as (watch, say):
-        origin = Origin(start, backbone, text_encoder, tokenizer)
+        origin, changes = Origin(start, backbone, text_encoder, tokenizer), assignments or ()
         train(
-            dataset, out, recipe, origin, steps=steps, settings=assignments or (), device=device, watch=watch, say=say
+            dataset,
+            out,
+            recipe,
+            origin,
+            steps=steps,
+            settings=changes,
+            frames=frames,
+            device=device,
+            watch=watch,
+            say=say,
         )
         if first:
             say(f"Wrote {out}. Use it with --model {out}")
