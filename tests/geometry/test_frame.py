@@ -35,7 +35,7 @@ def test_a_clean_room_stands_square_on_its_floor(clean):
     assert frame.assumed == "z up, metres"
     np.testing.assert_array_equal(frame.rotation[2], [0, 0, 1])
     assert np.abs(frame.rotation).max(1).min() > 0.9999
-    assert abs(clean[:, 2].min()) < 0.02
+    assert abs(clean[:, 2].min()) < 0.06
     np.testing.assert_allclose(frame.to_file(clean), ROOM.points, atol=1e-12)
 
 

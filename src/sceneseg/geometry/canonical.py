@@ -51,10 +51,9 @@ def guess_frame(scan: Scan, up: str | None, units: str | None, level: bool) -> F
     assumed = "; ".join([f"{up} up{tilt}, {UNIT_NAMES[units]}", *doubts])
     if not level:
         return _unturned(points, up, units, assumed)
-    floor = np.quantile(centred @ rotation[2], 0.01)
-    return Frame(
-        middle + centred.mean(0) + (floor - centred.mean(0) @ rotation[2]) * rotation[2], rotation, scale, assumed
-    )
+    centre = centred.mean(0)
+    floor = np.quantile((centred - centre) @ rotation[2] * scale, 0.01).round(1)  # a quantile is noisier than a mean
+    return Frame(middle + centre + floor / scale * rotation[2], rotation, scale, assumed)
 
 
 def _unturned(points: np.ndarray, up: str, units: str, assumed: str) -> Frame:

@@ -21,6 +21,7 @@ _PATCH_COMPACTNESS = 8.0  # for a metre from a patch's centre
 _COMPACTNESS = 2.0  # for a metre between two regions' centres
 _STEP = 16.0  # for a metre between two regions' planes
 _CONVEX = 0.3  # the share of its cost that a convex crease keeps: objects meet at concave ones
+_BLOCK, _BLOCK_TOLL = 0.4, 0.012  # metres; and the cost of merging across blocks of that size
 _MERGE_LIMIT = 0.033
 _MAX_SPREAD = 0.19  # metres, root mean square about the centre: a square 0.47 m across
 _MIN_POINTS = 5  # smaller regions join a neighbour at any cost
@@ -39,6 +40,16 @@ def _scaled(features: np.ndarray, per_metre: float) -> np.ndarray:
     return features * np.float32([per_metre] * 3 + [1] * 6)
 
 
+@njit(cache=True, nogil=True)
+def _in_different_blocks(a: np.ndarray, b: np.ndarray) -> bool:
+    """On a plain surface all merges cost about the same. A grid settles them, where noise otherwise would."""
+    shift = _PATCH_CELL / np.pi  # as the patches' grid
+    apart = False
+    for c in range(3):
+        apart |= abs(a[3 + c]) < 0.8 and np.floor((a[c] + shift) / _BLOCK) != np.floor((b[c] + shift) / _BLOCK)
+    return apart
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def _merge_cost(a: np.ndarray, b: np.ndarray) -> float:
     """The cost of merging two regions, each given as nine mean features, area, variance of position and points."""
@@ -53,6 +64,7 @@ def _merge_cost(a: np.ndarray, b: np.ndarray) -> float:
     step = (height_a * a[9] - height_b * b[9]) / area
     shape = turn * (_CONVEX if height_a + height_b < 0 else 1.0) + (_STEP * step) ** 2
     cost = np.sqrt(a[9] * b[9] / area) * (shape + colour + _COMPACTNESS**2 * gap)
+    cost = cost + _BLOCK_TOLL if _in_different_blocks(a, b) else 0.9 * cost
     if min(a[11], b[11]) < _MIN_POINTS:
         return _MERGE_LIMIT * cost / (_MERGE_LIMIT + cost)
     variance = (a[9] * a[10] + b[9] * b[10] + a[9] * b[9] / area * gap) / area

@@ -18,7 +18,7 @@ from sceneseg.progress import stage
 from sceneseg.scan import Scan
 
 CLICK_REACH = 0.5  # metres that a click may lie from the scan
-_RECIPE = 3  # part of the cache's key: raise it when the frame or the surface is found differently
+_RECIPE = 5  # part of the cache's key: raise it when the frame or the surface is found differently
 _LARGE_FACE = 0.25  # metres: the corners of a face with a longer edge say little about its label
 _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], [5, 2, 5], [5, 5, 2]]) / 12
 
