@@ -39,7 +39,9 @@ def test_values_and_gradients_match_dense_convolution(backend, kind, side):
 
 @given(st.sampled_from(KINDS), st.integers(1, 1500), st.integers(3, 16), st.integers(1, 70), st.integers(1, 70))
 def test_numba_matches_the_reference_at_any_size(kind, count, side, c_in, c_out):
-    assert_matches_reference("numba", all_maps(random_voxels(count, count, side))[kind], c_in, c_out)
+    kernel_map = all_maps(random_voxels(count, count, side))[kind]
+    assert_matches_reference("numba", kernel_map, c_in, c_out)
+    assert_matches_reference("numba", kernel_map, 2 * c_in, c_out, torch.bfloat16, tolerance=1e-2)
 
 
 def test_threads_change_no_output_bit(monkeypatch):

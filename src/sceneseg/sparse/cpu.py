@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sceneseg.parallel import run_ranges, thread_count, thread_map
-from sceneseg.sparse import cpu_kernels, morton
+from sceneseg.sparse import cpu_kernels, morton, reference
 from sceneseg.sparse.cpu_kernels import Tiles
 from sceneseg.sparse.kernel_map import Neighbours
-from sceneseg.sparse.simd import ROWS, WIDTH
+from sceneseg.sparse.simd import PACKED_PRODUCTS, ROWS, WIDTH
 
 TILE = 256  # outputs whose sums for one panel fit the first-level cache
 BLOCK = 4  # voxels along a side of the blocks in which neighbours are looked up
@@ -20,6 +20,14 @@ _NOTHING = np.empty((0, 0), np.float32)
 
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().contiguous().numpy()
+
+
+def _packs(x: Tensor) -> bool:
+    return PACKED_PRODUCTS and x.dtype == torch.bfloat16 and x.shape[1] % 2 == 0
+
+
+def _bits(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().view(torch.uint16).numpy()
 
 
 def _arrange_tiles(rows: Tensor) -> Tiles:
@@ -49,28 +57,34 @@ def forward(
     tiles, c_out = neighbours.layout(_arrange_tiles), weight.shape[2]
     weight = pad(weight, (0, -c_out % WIDTH)) if c_out % WIDTH else weight
     out = torch.empty(neighbours.rows.shape[1], c_out, dtype=torch.float32)
+    panels = weight.unflatten(2, (-1, WIDTH)).permute(2, 0, 1, 3)
+    if packed := _packs(x):
+        x, norm = x if norm is None else reference.activate(x, *norm), None
+        operands = _bits(x).view(np.float32), _bits(panels.unflatten(2, (-1, 2)).mT).view(np.float32)[..., 0]
+    else:
+        operands = _array(x), _array(panels)
     arrays = (
-        _array(x),
-        _array(weight.unflatten(2, (-1, WIDTH)).permute(2, 0, 1, 3)),
+        *operands,
         _NOTHING if norm is None else _array(torch.stack(norm)),
         _NOTHING if residual is None else _array(residual),
         out.numpy(),
     )
-    run_ranges(cpu_kernels.forward, len(tiles.counts), tiles, *arrays, int(tiles.counts.max()), grain=1)
+    run_ranges(cpu_kernels.forward, len(tiles.counts), tiles, *arrays, int(tiles.counts.max()), packed, grain=1)
     return out.to(x.dtype)
 
 
 def weight_gradient(x: Tensor, gradient: Tensor, neighbours: Neighbours) -> Tensor:
     """float32 [K, c_in, c_out]. Each thread sums a fixed share of the tiles, so the result is repeatable."""
     tiles, c_in, c_out = neighbours.layout(_arrange_tiles), x.shape[1], gradient.shape[1]
-    count, arrays = len(tiles.counts), (_array(x), _array(gradient))
+    count, kernel = len(tiles.counts), cpu_kernels.packed_weight_gradient if _packs(x) else cpu_kernels.weight_gradient
+    arrays = [_bits(tensor) if _packs(x) else _array(tensor) for tensor in (x, gradient)]
     parts = min(thread_count(), count)
     shape = parts, -(-c_out // WIDTH), len(neighbours.rows), -(-c_in // ROWS), ROWS, WIDTH
     sums = torch.zeros(shape, dtype=torch.float32)
 
     def add(part: int) -> None:
         span = count * part // parts, count * (part + 1) // parts
-        cpu_kernels.weight_gradient(*span, tiles, *arrays, sums[part].numpy(), int(tiles.counts.max()))
+        kernel(*span, tiles, *arrays, sums[part].numpy(), int(tiles.counts.max()))
 
     thread_map(add, range(parts))
     return sums.sum(0).flatten(2, 3).permute(1, 2, 0, 3).flatten(2)[:, :c_in, :c_out]

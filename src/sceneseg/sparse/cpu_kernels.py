@@ -98,6 +98,7 @@ def forward(
     residual: np.ndarray,  # [outputs, c_out], or empty
     out: np.ndarray,  # [outputs, c_out]
     most: int,  # the largest of tiles.counts
+    packed: bool,  # x and panels hold two bfloat16 input channels in each value
 ) -> None:
     depth = x.shape[1]
     local, sums = _scratch(most * depth), _scratch((tiles.size + 1) * WIDTH)
@@ -108,7 +109,7 @@ def forward(
             for offset in range(panels.shape[1]):
                 matrix = panels[panel, offset]
                 for pair in range(bounds[offset], bounds[offset + 1], ROWS):
-                    add_products(sums, local, depth, matrix, sources, targets, pair)
+                    add_products(sums, local, depth, matrix, sources, targets, pair, packed)
             _flush(sums, residual, out, tile * tiles.size, min((tile + 1) * tiles.size, len(out)), panel * WIDTH)
 
 
@@ -136,8 +137,49 @@ def weight_gradient(
                 count = bounds[offset + 1] - bounds[offset]
                 for block in range(panels.shape[2] if count else 0):
                     add_outer_products(
-                        panels[panel, offset, block], local[block * ROWS :], depth, y, sources, targets, count
+                        panels[panel, offset, block], local[block * ROWS :], depth, y, sources, targets, count, False
                     )
+
+
+@njit(cache=True, nogil=True)
+def _pack(packed: np.ndarray, stride: int, values: np.ndarray, rows: np.ndarray, count: int) -> None:
+    """Interleave each two of the first `count` `rows` of bfloat16 `values`. Row -1 is zeros."""
+    for place in range(count // 2):
+        low, high, begin = rows[2 * place], rows[2 * place + 1], np.uintp(place * stride)
+        mask = np.uint32(0xFFFF * (low >= 0) + 0xFFFF0000 * (high >= 0))
+        low, high = np.uintp(max(low, 0)), np.uintp(max(high, 0))
+        for channel in range(values.shape[1]):
+            both = np.uint32(values[low, channel]) | np.uint32(np.uint32(values[high, channel]) << np.uint32(16))
+            packed[begin + np.uintp(channel)] = np.uint32(both) & mask
+
+
+@njit(cache=True, nogil=True)
+def packed_weight_gradient(
+    start: int, stop: int, tiles: Tiles, x: np.ndarray, gradient: np.ndarray, panels: np.ndarray, most: int
+) -> None:
+    """As `weight_gradient`, for the uint16 bits of bfloat16 values. Each product takes two pairs."""
+    depth, width, room = panels.shape[2] * ROWS, len(panels) * WIDTH, tiles.size + ROWS
+    left, right = _scratch(room * depth), _scratch(room * width)
+    left_bits, right_bits = left.view(np.uint32), right.view(np.uint32)
+    inputs, outputs = np.empty(room, np.int32), np.empty(room, np.int32)
+    steps = np.arange(room)
+    right_steps = steps * len(panels)
+    for tile in range(start, stop):
+        for offset in range(panels.shape[1]):
+            first = tiles.bounds[tile, offset]
+            count = tiles.bounds[tile, offset + 1] - first
+            for pair in range(count):
+                target = tiles.targets[tile, first + pair]
+                real = target < tiles.size
+                inputs[pair] = tiles.inputs[tile, tiles.sources[tile, first + pair]] if real else -1
+                outputs[pair] = tile * tiles.size + target if real else -1
+            _pack(left_bits, depth, x, inputs, count)
+            _pack(right_bits, width, gradient, outputs, count)
+            for panel in range(len(panels) if count else 0):
+                for block in range(panels.shape[2]):
+                    rows, columns = left[block * ROWS :], right[panel * WIDTH :]
+                    sums = panels[panel, offset, block]
+                    add_outer_products(sums, rows, depth, columns, steps, right_steps, count // 2, True)
 
 
 @njit(cache=True, nogil=True)

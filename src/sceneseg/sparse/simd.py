@@ -1,25 +1,39 @@
-"""Matrix products held in registers, written as LLVM vectors so that one source serves AVX-512, AVX2 and Arm."""
+"""Matrix products held in registers, written as LLVM vectors so that one source serves AVX-512, AVX2 and Arm.
+
+With `packed`, each float32 operand holds two bfloat16 values, and a product is the sum of both pairs' products.
+"""
 
 import platform
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 
+Operands = Callable[[Any], tuple[list[Any], Any]]
 
-def _block_shape() -> tuple[int, int]:
-    """The largest block whose sums fit the vector registers. Numba's cache is keyed on the same features."""
-    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    if "+avx512f" in features.split(","):
-        return 8, 32
-    return (4, 16) if platform.machine().lower() in ("arm64", "aarch64") else (6, 16)
+# Numba's cache is keyed on these same features.
+_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_ARM = platform.machine().lower() in ("arm64", "aarch64")
+
+# The largest block whose sums fit the vector registers.
+ROWS, WIDTH = (8, 32) if "+avx512f" in _FEATURES else (4, 16) if _ARM else (6, 16)
+# Whether two bfloat16 values, packed in the place of one float32, are multiplied and summed in one instruction.
+PACKED_PRODUCTS = "+avx512bf16" in _FEATURES and binding.llvm_version_info >= (16,)
+
+_LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), _LANES)
 
 
-ROWS, WIDTH = _block_shape()
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+class _Bfloat(ir.Type):
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_PACKED = ir.VectorType(_Bfloat(), 2 * _LANES)
 
 
 class _Emitter:
@@ -42,56 +56,73 @@ class _Emitter:
     def index(self, pointer: Any, index: Any) -> Any:
         return self.builder.zext(self.builder.load(self.at(pointer, index)), cgutils.intp_t)
 
-    def vector(self, pointer: Any) -> Any:
-        return self.builder.load(self.builder.bitcast(pointer, _VECTOR.as_pointer()), align=4)
+    def vectors(self, pointer: Any) -> list[Any]:
+        """The addresses of the vectors that make up WIDTH values."""
+        return [self.builder.bitcast(self.at(pointer, lane), _VECTOR.as_pointer()) for lane in range(0, WIDTH, _LANES)]
 
-    def accumulate(self, steps: Any, operands: Callable[[Any], tuple[list[Any], Any]], outputs: list[Any]) -> None:
-        """outputs[r][:WIDTH] += sum over steps of scalars[r] * vector; `operands(step)` gives their addresses."""
-        builder = self.builder
-        fused = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{WIDTH}f32"
-        )
-        sums = [cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in outputs]
+    def multiply_add(self, a: Any, b: Any, total: Any, packed: bool) -> Any:
+        name, values = "llvm.fmuladd.v16f32", [a, b, total]
+        if packed and PACKED_PRODUCTS:
+            name = "llvm.x86.avx512bf16.dpbf16ps.512"
+            values = [total, self.builder.bitcast(a, _PACKED), self.builder.bitcast(b, _PACKED)]
+        kind = ir.FunctionType(_VECTOR, [value.type for value in values])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), values)
+
+    def accumulate(self, steps: Any, operands: Operands, outputs: list[Any], packed: Any) -> None:
+        """outputs[r][:WIDTH] += the sum over steps of scalars[r] * row; `operands(step)` gives their addresses."""
+        with self.builder.if_else(cgutils.is_true(self.builder, packed)) as branches:
+            for branch, is_packed in zip(branches, (True, False), strict=True):
+                with branch:
+                    self._accumulate(steps, operands, outputs, is_packed)
+
+    def _accumulate(self, steps: Any, operands: Operands, outputs: list[Any], packed: bool) -> None:
+        builder, first = self.builder, ir.VectorType(ir.IntType(32), _LANES)(None)
+        places = [self.vectors(output) for output in outputs]
+        sums = [[cgutils.alloca_once_value(builder, _VECTOR(None)) for _ in row] for row in places]
         with cgutils.for_range(builder, steps) as loop:
-            scalars, vector = operands(loop.index)
-            vector = self.vector(vector)
-            for total, scalar in zip(sums, scalars, strict=True):
+            scalars, row = operands(loop.index)
+            vectors = [builder.load(place, align=4) for place in self.vectors(row)]
+            for totals, scalar in zip(sums, scalars, strict=True):
                 lane = builder.insert_element(_VECTOR(None), builder.load(scalar), ir.IntType(32)(0))
-                spread = builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), WIDTH)(None))
-                builder.store(builder.call(fused, [spread, vector, builder.load(total)]), total)
-        for total, output in zip(sums, outputs, strict=True):
-            value = builder.fadd(self.vector(output), builder.load(total))
-            builder.store(value, builder.bitcast(output, _VECTOR.as_pointer()), align=4)
+                spread = builder.shuffle_vector(lane, lane, first)
+                for total, vector in zip(totals, vectors, strict=True):
+                    builder.store(self.multiply_add(spread, vector, builder.load(total), packed), total)
+        for total, place in zip(chain(*sums), chain(*places), strict=True):
+            builder.store(builder.fadd(builder.load(place, align=4), builder.load(total)), place, align=4)
 
 
 @intrinsic
-def add_products(_: Any, sums: Any, x: Any, depth: Any, matrix: Any, sources: Any, targets: Any, first: Any) -> Any:
+def add_products(
+    _: Any, sums: Any, x: Any, depth: Any, matrix: Any, sources: Any, targets: Any, first: Any, packed: Any
+) -> Any:
     """For the ROWS pairs p from `first`: sums[targets[p], :WIDTH] += x[sources[p], :depth] @ matrix[:depth, :WIDTH]."""
 
     def generate(*call: Any) -> None:
         emit = _Emitter(*call)
-        sums, x, depth, matrix, sources, targets, first = emit.arguments
+        sums, x, depth, matrix, sources, targets, first, packed = emit.arguments
         rows = [emit.at(x, emit.index(emit.at(sources, first), row), depth) for row in range(ROWS)]
         outputs = [emit.at(sums, emit.index(emit.at(targets, first), row), WIDTH) for row in range(ROWS)]
         emit.accumulate(
-            depth, lambda step: ([emit.at(row, step) for row in rows], emit.at(matrix, step, WIDTH)), outputs
+            depth, lambda step: ([emit.at(row, step) for row in rows], emit.at(matrix, step, WIDTH)), outputs, packed
         )
 
-    return types.void(sums, x, depth, matrix, sources, targets, first), generate
+    return types.void(sums, x, depth, matrix, sources, targets, first, packed), generate
 
 
 @intrinsic
-def add_outer_products(_: Any, block: Any, x: Any, depth: Any, y: Any, sources: Any, targets: Any, count: Any) -> Any:
+def add_outer_products(
+    _: Any, block: Any, x: Any, depth: Any, y: Any, sources: Any, targets: Any, count: Any, packed: Any
+) -> Any:
     """block[:ROWS, :WIDTH] += the sum over `count` pairs p of outer(x[sources[p] * depth :][:ROWS], y[targets[p]])."""
 
     def generate(*call: Any) -> None:
         emit = _Emitter(*call)
-        block, x, depth, y, sources, targets, count = emit.arguments
+        block, x, depth, y, sources, targets, count, packed = emit.arguments
 
         def operands(pair: Any) -> tuple[list[Any], Any]:
             source = emit.at(x, emit.index(sources, pair), depth)
             return [emit.at(source, row) for row in range(ROWS)], emit.at(y, emit.index(targets, pair), WIDTH)
 
-        emit.accumulate(count, operands, [emit.at(block, row, WIDTH) for row in range(ROWS)])
+        emit.accumulate(count, operands, [emit.at(block, row, WIDTH) for row in range(ROWS)], packed)
 
-    return types.void(block, x, depth, y, sources, targets, count), generate
+    return types.void(block, x, depth, y, sources, targets, count, packed), generate
