@@ -1,0 +1,38 @@
+"""The default model from file to named objects, stage by stage, with nothing cached."""
+
+from dataclasses import replace
+
+from benchmarks.measure import Meter
+from benchmarks.workspace import Workspace
+from sceneseg import analyze, read_scan
+from sceneseg.geometry.frame import find_frame
+from sceneseg.geometry.prepare import prepare_surface
+from sceneseg.geometry.segmentator import segment_mesh
+from sceneseg.network.model import load_model
+from sceneseg.tasks.encoding import encode
+from sceneseg.tasks.grouping import group
+from sceneseg.tasks.naming import name_objects
+from sceneseg.vision.appearance import Appearance
+
+
+def run(workspace: Workspace, meter: Meter) -> None:
+    path, model = workspace.scan_file(), load_model(workspace.model, workspace.device)
+    result = analyze(path, model=model).segment()  # loads the models and compiles the kernels
+    workspace.empty_cache()
+    meter.heading(f"The default model by stage: {len(result.semantic):,} points, {len(result.objects)} objects")
+    scan = meter.warm("read the file", lambda: read_scan(path))
+    frame = meter.warm("find units and axes", lambda: find_frame(scan))
+    spacing = model.config.spacing
+    surface, _ = meter.warm("thin, normals and superpoints", lambda: prepare_surface(scan, frame, spacing=spacing))
+    encoded = meter.warm("backbone", lambda: encode(model, surface))
+    grouping = meter.warm(f"decode and group {len(surface.sizes):,} superpoints", lambda: group(replace(encoded)))
+    appearance = Appearance(surface, device=workspace.device)
+    meter.first("choose, render and embed views", lambda: appearance.look(grouping.owner))
+    meter.first("name", lambda: name_objects(surface, grouping, appearance, None, trusted=model.config.trusted))
+    meter.warm("save the five output files", lambda: result.save(workspace.new_folder()))
+
+    mesh = read_scan(workspace.mesh or workspace.folder / "mesh.ply")
+    if mesh.faces is None:
+        raise SystemExit(f"{workspace.mesh} has no faces. Give --mesh a triangle mesh.")
+    xyz, faces = mesh.points.astype("float32"), mesh.faces
+    meter.warm(f"mesh superpoints, {len(xyz):,} vertices", lambda: segment_mesh(xyz, faces), note="target: 0.34 units")
