@@ -1,4 +1,4 @@
-"""Replica (Straub et al. 2019) and Matterport3D (Chang et al. 2017) as they are downloaded: meshes with labelled faces."""
+"""Replica (Straub et al. 2019) and Matterport3D (Chang et al. 2017) as downloaded: meshes with labelled faces."""
 
 import csv
 from collections.abc import Sequence
@@ -18,12 +18,13 @@ from sceneseg.io.ply import read_ply
 from sceneseg.io.read import read_scan
 
 # The 48 classes of objects in Replica's eight benchmark rooms, and their wall, floor and ceiling.
-REPLICA = LabelSet(
-    tuple(
-        name.replace("-", " ")
-        for name in ["basket", "bed", "bench", "bin", "blanket", "blinds", "book", "bottle", "box", "bowl", "camera", "cabinet", "candle", "chair", "clock", "cloth", "comforter", "cushion", "desk", "desk-organizer", "door", "indoor-plant", "lamp", "monitor", "nightstand", "panel", "picture", "pillar", "pillow", "pipe", "plant-stand", "plate", "pot", "sculpture", "shelf", "sofa", "stool", "switch", "table", "tablet", "tissue-paper", "tv-screen", "tv-stand", "vase", "vent", "wall-plug", "window", "rug", "wall", "floor", "ceiling"]
-    )
-)
+_REPLICA = """
+    basket, bed, bench, bin, blanket, blinds, book, bottle, box, bowl, camera, cabinet, candle, chair, clock, cloth,
+    comforter, cushion, desk, desk organizer, door, indoor plant, lamp, monitor, nightstand, panel, picture, pillar,
+    pillow, pipe, plant stand, plate, pot, sculpture, shelf, sofa, stool, switch, table, tablet, tissue paper,
+    tv screen, tv stand, vase, vent, wall plug, window, rug, wall, floor, ceiling
+"""
+REPLICA = LabelSet(tuple(name.strip() for name in _REPLICA.split(",")))
 MATTERPORT = LabelSet((*LABELS_20.classes, "ceiling"))  # OpenScene's 21
 _MATTERPORT_IDS = (*(LABELS_20.ids or ()), 22)  # NYU40's
 

@@ -62,7 +62,8 @@ def _recognise(listing: Listing, classes: Sequence[str] | None) -> Dataset:
     found = ", ".join(f"{count:,} {suffix}" for suffix, count in kinds) or "no files"
     raise SceneSegError(
         f"{listing.folder} has no labelled rooms in a known layout (it has {found}). Give a folder of labelled.ply "
-        "files, Replica, Matterport3D, or ScanNet or S3DIS: raw, or as Pointcept, VoteNet or mmdetection3d prepare them."
+        "files, Replica, Matterport3D, or ScanNet or S3DIS: raw, or as Pointcept, VoteNet or mmdetection3d "
+        "prepare them."
     )
 
 

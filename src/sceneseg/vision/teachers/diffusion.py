@@ -91,7 +91,7 @@ class MaskedClip:
     def embed_masks(self, image: Tensor, masks: Tensor) -> Tensor:
         """[Q, D], unit, for mask logits [Q, h, w] over `image` [1, 3, H, W].
 
-        Each mask gets a copy of the class token, which reads that token and the mask's patches, and which nothing reads.
+        Each mask gets a copy of the class token, which reads that token and the mask's patches. Nothing reads it.
         """
         tower, count = self.model.vision_model, len(masks)
         tokens = tower.pre_layrnorm(tower.embeddings(self._pixels(image, "bilinear")))

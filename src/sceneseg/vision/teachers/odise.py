@@ -26,10 +26,21 @@ _WEIGHTS = ("vae/diffusion_pytorch_model.bin", "unet/diffusion_pytorch_model.bin
 _PADDING = 64
 _CLIP_SHARPNESS = 100.0
 # COCO's panoptic classes (Lin et al. 2014; Kirillov et al. 2019), with the other names that ODISE trained on.
-COCO = frozenset(
-    name.strip()
-    for name in ["\n    airplane", " apple", " backpack", " banana", " banner", " baseball bat", " baseball glove", " bear", " bed", " bench", " bicycle", " bike", " bird", "\n    blanket", " boat", " book", " bottle", " bowl", " boy", " brick wall", " bridge", " broccoli", " building", " bulb", " bus", " cabinet", " cake", " car", "\n    cardboard", " carrot", " cat", " ceiling", " cell phone", " chair", " child", " clock", " clothes", " couch", " counter", " cow", " cup", " curtain", "\n    dining table", " dirt", " dog", " donut", " door", " elephant", " fence", " fire hydrant", " floor", " flooring", " flower", " food", " fork", " fridge", "\n    frisbee", " fruit", " giraffe", " girl", " grass", " gravel", " hair drier", " handbag", " horse", " hot dog", " house", " keyboard", " kite", " knife", "\n    lamp", " laptop", " man", " microwave", " mirror", " mobile", " motorcycle", " mountain", " mouse", " orange fruit", " oven", " paper", " parking meter", "\n    pavement", " people", " person", " pillow", " pizza", " planter", " plate", " platform", " playingfield", " potted plant", " railroad", "\n    refrigerator", " remote control", " river", " road", " rock", " roof", " rug", " sand", " sandwich", " scissors", " sea", " sheep", " shelf", " sink", "\n    skateboard", " skis", " sky", " snow", " snowboard", " sofa", " spoon", " sports ball", " stairs", " stone wall", " stop sign", " suitcase", "\n    surfboard", " table", " teddy bear", " tennis net", " tennis racket", " tent", " tie", " tile floor", " tile wall", " toaster", " toilet", "\n    toothbrush", " towel", " traffic light", " train", " tree", " truck", " tv", " tv remote", " umbrella", " vase", " wall", " water", " water bottle", "\n    water cup", " water glass", " window", " window blind", " wine glass", " woman", " wood floor", " wood wall", " zebra\n    "]
-)
+_COCO = """
+    airplane, apple, backpack, banana, banner, baseball bat, baseball glove, bear, bed, bench, bicycle, bike, bird,
+    blanket, boat, book, bottle, bowl, boy, brick wall, bridge, broccoli, building, bulb, bus, cabinet, cake, car,
+    cardboard, carrot, cat, ceiling, cell phone, chair, child, clock, clothes, couch, counter, cow, cup, curtain,
+    dining table, dirt, dog, donut, door, elephant, fence, fire hydrant, floor, flooring, flower, food, fork, fridge,
+    frisbee, fruit, giraffe, girl, grass, gravel, hair drier, handbag, horse, hot dog, house, keyboard, kite, knife,
+    lamp, laptop, man, microwave, mirror, mobile, motorcycle, mountain, mouse, orange fruit, oven, paper,
+    parking meter, pavement, people, person, pillow, pizza, planter, plate, platform, playingfield, potted plant,
+    railroad, refrigerator, remote control, river, road, rock, roof, rug, sand, sandwich, scissors, sea, sheep, shelf,
+    sink, skateboard, skis, sky, snow, snowboard, sofa, spoon, sports ball, stairs, stone wall, stop sign, suitcase,
+    surfboard, table, teddy bear, tennis net, tennis racket, tent, tie, tile floor, tile wall, toaster, toilet,
+    toothbrush, towel, traffic light, train, tree, truck, tv, tv remote, umbrella, vase, wall, water, water bottle,
+    water cup, water glass, window, window blind, wine glass, woman, wood floor, wood wall, zebra
+"""
+COCO = frozenset(name.strip() for name in _COCO.split(","))
 
 
 def geometric_mean(diffusion: Tensor, clip: Tensor, null: Tensor, weights: Tensor) -> Tensor:
