@@ -47,7 +47,7 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
     accelerator = _accelerator(schedule, folder, device)
     job.objective.to(accelerator.device)
     trainable = [parameter for parameter in job.objective.parameters() if parameter.requires_grad]
-    optimizer = make_optimizer(trainable, schedule)
+    optimizer = make_optimizer(trainable, schedule, bf16=accelerator.mixed_precision == "bf16")
     state = load_state(folder, job.identity, job.objective, optimizer, accelerator.scaler)
     objective, stepper = accelerator.prepare(job.objective, optimizer)
     clock = _Clock(schedule, job.size, accelerator.num_processes)
@@ -174,7 +174,10 @@ def _accelerator(schedule: Schedule, folder: Path, device: str | None) -> Any:
     on_gpu = device != "cpu" and torch.cuda.is_available()
     precision = schedule.precision
     if precision == "auto":
-        precision = "bf16" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "no"
+        from sceneseg.sparse.simd import PACKED_PRODUCTS
+
+        native = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else PACKED_PRODUCTS
+        precision = "bf16" if native else "no"
     if on_gpu and device not in (None, "auto", "cuda"):
         torch.cuda.set_device(device)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for every shape, and no two batches are alike

@@ -22,7 +22,7 @@ class Schedule:
     validate_every: int = 16  # epochs
     validate_last: int = 16  # the last epochs are each validated
     save_seconds: float = 60.0
-    precision: Literal["no", "bf16", "fp16", "auto"] = "no"  # auto: bf16 on a GPU that has it
+    precision: Literal["no", "bf16", "fp16", "auto"] = "no"  # auto: bf16 where the device has it
     seed: int = 1
 
 
