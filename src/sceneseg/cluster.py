@@ -70,7 +70,8 @@ def _keep_to_loopback(ray: ModuleType) -> None:
 
 
 def _share_out(ray: ModuleType, task: Any, jobs: Sequence[Job], at_once: int) -> Iterator[Outcome]:
-    waiting, running = list(reversed(jobs)), {}
+    waiting = list(reversed(jobs))
+    running: dict[Any, Job] = {}
     while waiting or running:
         while waiting and len(running) < at_once:
             job = waiting.pop()

@@ -60,7 +60,7 @@ def class_colors(labels: Labels) -> np.ndarray:
 def object_colors(ids: np.ndarray | Sequence[int]) -> np.ndarray:
     """uint8 [n, 3], from the ids alone; grey for -1."""
     ids = np.asarray(ids, np.int32)
-    return np.vstack([_wheel(), np.uint8(UNLABELLED)])[np.where(ids < 0, -1, ids % _WHEEL_SIZE)]
+    return np.vstack([_wheel(), np.array(UNLABELLED, np.uint8)])[np.where(ids < 0, -1, ids % _WHEEL_SIZE)]
 
 
 def point_colors(labels: Labels, by: Literal["class", "object"] = "class") -> np.ndarray:

@@ -142,7 +142,7 @@ def _by_id(values: Sequence[Any] | Mapping[int, Any] | np.ndarray | None) -> Map
 
 def _commonest(votes: np.ndarray, classes: Sequence[str]) -> str:
     votes = votes[votes >= 0]
-    return classes[np.bincount(votes).argmax()] if len(votes) else "object"
+    return classes[int(np.bincount(votes).argmax())] if len(votes) else "object"
 
 
 def _fit(points: np.ndarray, frame: Frame) -> Box:

@@ -76,5 +76,5 @@ def with_texture(scan: Scan, texture: Texture) -> Scan:
     weights = np.eye(3, dtype=np.float32)[corner[rows] % 3] * 0.85 + 0.05
     scan = replace(scan, texture=texture)
     colors = np.full((len(scan), 3), 128, np.uint8) if scan.colors is None else scan.colors.copy()
-    colors[rows] = scan.colors_at(corner[rows] // 3, weights)
+    colors[rows] = np.asarray(scan.colors_at(corner[rows] // 3, weights))
     return replace(scan, colors=colors)

@@ -85,7 +85,8 @@ def _read_header(file: BinaryIO) -> tuple[str, list[_Element], list[str]]:
         raise FormatError(
             "it is not a PLY file: its first line is not 'ply'. Give it the extension of its real format."
         )
-    form, comments = "", []
+    form = ""
+    comments: list[str] = []
     elements: list[_Element] = []
     while (raw := file.readline(_HEADER_BYTES)) and file.tell() < _HEADER_BYTES:
         line = raw.decode("utf-8", "replace").strip("\0 \t\r\n")
@@ -128,7 +129,7 @@ def _too_long() -> FormatError:
 def _read_binary(file: BinaryIO, elements: list[_Element], order: str) -> Iterator[_Columns]:
     body, offset = np.fromfile(file, np.uint8), 0
     for element in elements:
-        layout = _layout(element, lambda kind: kind.newbyteorder(order))
+        layout = _layout(element, lambda kind: np.dtype(order + kind.str[1:]))
         try:
             stride = _walk(body, offset, min(element.rows, 1), layout)[2] - offset
             if columns := _read_even_rows(body, offset, element.rows, stride, layout):

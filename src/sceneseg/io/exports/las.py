@@ -91,7 +91,8 @@ def _declare(header: laspy.LasHeader, columns: dict[str, np.ndarray]) -> dict[st
 
     exact = {field_name(name): (name, dimension) for name, dimension, _ in attribute_columns(header)}
     alike = {key(name): place for name, place in reversed(exact.items())}
-    declared, extra = {}, []
+    declared = {}
+    extra: list[laspy.ExtraBytesParams] = []
     for name, values in columns.items():
         if place := exact.get(name) or alike.get(key(name)):
             own, dimension = place

@@ -95,8 +95,8 @@ def _widened(header: tuple[str, ...], body: list[list[str]], separator: str | No
         return ("", *header)  # R gives its row numbers no name
     if separator == "," and not any("." in cell for row in body for cell in row):
         raise FormatError(
-            f"its header names {len(header)} columns and its rows have more, perhaps because commas are both separators "
-            "and decimal marks. Save it with semicolons, or name every column."
+            f"its header names {len(header)} columns and its rows have more, perhaps because commas are both "
+            "separators and decimal marks. Save it with semicolons, or name every column."
         )
     return header
 

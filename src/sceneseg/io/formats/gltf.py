@@ -21,8 +21,8 @@ def read(path: Path) -> Scan:
     with library("a GLB or glTF file"):
         layout = _read_layout(path)
         scene = trimesh.load_scene(path, process=False)
-        placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
-        placed = [(pose, scene.geometry[name]) for pose, name in placed if _is_surface(scene.geometry.get(name))]
+        nodes: list[Any] = [scene.graph[node] for node in scene.graph.nodes_geometry]
+        placed = [(pose, scene.geometry[name]) for pose, name in nodes if _is_surface(scene.geometry.get(name))]
         check_count(sum(len(shape.vertices) for _, shape in placed))
         scan = join_scans([_to_scan(shape, pose) for pose, shape in placed])
         if scan.faces is not None:
@@ -74,7 +74,8 @@ def _texture(meshes: list[Any]) -> Texture:
     numbers, corners = [], []
     for mesh in meshes:
         material, uv = getattr(mesh.visual, "material", None), getattr(mesh.visual, "uv", None)
-        picture, factor = (getattr(material, name, None) for name in ("baseColorTexture", "baseColorFactor"))
+        picture: Any = getattr(material, "baseColorTexture", None)
+        factor = getattr(material, "baseColorFactor", None)
         number, is_mapped = -1, picture is not None and uv is not None and len(uv) == len(mesh.vertices)
         if is_mapped and (number := known.setdefault(id(picture), len(images))) == len(images):
             images.append(image_pixels(picture))

@@ -34,12 +34,13 @@ def read(path: Path) -> Scan:
         if not header.are_points_compressed and needed > path.stat().st_size:
             raise truncated(f"it ends before the {count:,} points that its header promises")
         units = _declared_units(header)
-        points, columns, done = np.empty((count, 3)), {}, 0
+        points, done = np.empty((count, 3)), 0
+        columns: dict[str, np.ndarray] = {}
         for chunk in reader.chunk_iterator(min(CHUNK, (64 << 20) // header.point_format.size)):
             rows = slice(done, done := done + len(chunk))
             points[rows] = stack([np.asarray(axis) for axis in (chunk.x, chunk.y, chunk.z)])
             for name, dimension, part in attribute_columns(header):
-                values = np.asarray(chunk[dimension])[(..., *part)]
+                values = np.asarray(chunk[dimension]).T[part]
                 if values.any():  # most attributes are zero throughout, and then take no memory
                     columns.setdefault(name, np.zeros(count, values.dtype))[rows] = values
         if done < count:

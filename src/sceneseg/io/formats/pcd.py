@@ -2,9 +2,9 @@
 
 import struct
 from dataclasses import replace
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
@@ -35,7 +35,7 @@ def read(path: Path) -> Scan:
     return replace(scan, viewpoints=position if is_frame or position.any() else None, up="-y" if is_frame else None)
 
 
-def _read_header(file: BinaryIO) -> MetaData:
+def _read_header(file: BufferedReader) -> MetaData:
     lines = []
     for _ in range(200):
         lines.append(file.readline(10_000).decode("utf-8-sig", "replace").strip())
@@ -51,7 +51,7 @@ def _too_short(header: MetaData) -> FormatError:
     return truncated(f"its data does not match the {header.points:,} points that its header promises")
 
 
-def _read_binary(file: BinaryIO, header: MetaData, size: int) -> dict[str, np.ndarray]:
+def _read_binary(file: BufferedReader, header: MetaData, size: int) -> dict[str, np.ndarray]:
     needed = header.points * header.build_dtype().itemsize
     if header.data != Encoding.BINARY:
         packed, unpacked = struct.unpack("<II", file.read(8))
@@ -62,16 +62,17 @@ def _read_binary(file: BinaryIO, header: MetaData, size: int) -> dict[str, np.nd
     return split_records(PointCloud.from_fileobj(file).pc_data)
 
 
-def _read_ascii(file: BinaryIO, header: MetaData) -> dict[str, np.ndarray]:
+def _read_ascii(file: BufferedReader, header: MetaData) -> dict[str, np.ndarray]:
     """Not through pypcd4, which rounds coordinates to float32 and takes only single spaces."""
     lines, kinds = filter(bytes.strip, file), header.build_dtype()
     if (first := next(lines, None)) is None:
         raise _too_short(header)
     table = np.loadtxt(chain([first], lines), ndmin=2)
-    if table.shape != (header.points, len(kinds)):
+    names = kinds.names or ()
+    if table.shape != (header.points, len(names)):
         raise _too_short(header)
     columns = {}
-    for name, word, values in zip(kinds.names, first.split(), table.T, strict=True):
+    for name, word, values in zip(names, first.split(), table.T, strict=True):
         kind = kinds[name] if kinds[name].kind != "f" else values.dtype
         if name.lower() in _PACKED:  # a float with the colour's bits, or those bits written as an integer
             is_integer = kinds[name].kind != "f" or (word.isdigit() and (values % 1 == 0).all())

@@ -24,7 +24,7 @@ def read(path: Path) -> Scan:
                 raise truncated("a scan's header has fewer than ten lines")
             count = int(header[0]) * int(header[1])
             check_count(count + sum(map(len, scans)))
-            if count:
+            if count > 0:
                 scans.append(_read_grid(lines, count, np.loadtxt(header[6:]).reshape(4, 4)))
     return join_scans(scans)
 
@@ -32,7 +32,8 @@ def read(path: Path) -> Scan:
 def _read_grid(lines: Iterator[str], count: int, pose: np.ndarray) -> Scan:
     """`pose` multiplies row vectors from the right."""
     chunks = []
-    while (wanted := min(count - sum(map(len, chunks)), 1 << 16)) > 0:
+    for start in range(0, count, 1 << 16):
+        wanted = min(count - start, 1 << 16)
         if len(chunk := list(islice(lines, wanted))) < wanted:
             raise truncated(f"it ends before the {count:,} points that its header promises")
         try:

@@ -130,7 +130,8 @@ def _floor_heights(cloud: Cloud, classes: list[str]) -> list[float]:
     if level.sum() < 0.02 * len(cloud):
         return [float(np.quantile(cloud.xyz[:, 2], 0.02))]
     heights, areas = cloud.xyz[level, 2], cloud.radii[level] ** 2
-    floors, least = [], 0.0
+    floors: list[float] = []
+    least = 0.0
     while areas.sum() > 0 and len(floors) < 12:
         sums, edges = np.histogram(heights, min(int(np.ptp(heights) / 0.2) + 1, 1000), weights=areas)
         least = least or 0.15 * sums.max()

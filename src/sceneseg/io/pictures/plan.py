@@ -70,7 +70,9 @@ def _structure(
     heights = ndimage.gaussian_filter(total(is_wall * cloud.radii**2), 0.8) * 2 / (step / matrix[0, 0])
     image = Image.new("RGB", tuple(size), "white")
     for level, color in ((scanned / 0.5, _FLOOR), (heights / _WALL_HEIGHT, _WALL)):
-        smooth = Image.fromarray(level).resize(tuple(size), Image.Resampling.BICUBIC, (0, 0, *(size / step)))
+        smooth = Image.fromarray(level).resize(
+            tuple(size), Image.Resampling.BICUBIC, (0, 0, size[0] / step, size[1] / step)
+        )
         image.paste(color, mask=Image.fromarray((np.asarray(smooth) * 900 - 800).clip(0, 255).astype(np.uint8)))
     return image
 

@@ -59,7 +59,7 @@ def _draw_storey(storey: Storey, result: Result, palette: np.ndarray) -> Image.I
     layers = splat(cloud, axes, (low + high) / 2 - np.array(size) / 2 / scale, scale, size)
     instance = np.where(layers.disc >= 0, cloud.instance[layers.disc], -1)
     # A trace of the true colours' pattern keeps things recognisable under their labels.
-    tint = palette[cloud.semantic[layers.disc]] * (0.88 + layers.rgb @ np.float32([1, 1, 1]) / 4500)[..., None]
+    tint = palette[cloud.semantic[layers.disc]] * (0.88 + layers.rgb @ np.ones(3, np.float32) / 4500)[..., None]
     labelled = _shaded(tint, layers.light * _outlines(instance), layers)
     _draw_tags(labelled, instance, result)
     row = Image.new("RGB", (2 * _PANEL + _MARGIN, size[1]), _PAPER)
@@ -69,7 +69,7 @@ def _draw_storey(storey: Storey, result: Result, palette: np.ndarray) -> Image.I
 
 
 def _cut_open(storey: Storey) -> tuple[float, Cloud]:
-    """The direction from which least has to be cut away, and what is left to see from there."""
+    """The direction from which least is cut away or seen from behind, and what is left to see from there."""
     from scipy import ndimage
 
     cloud = storey.cloud
@@ -82,14 +82,14 @@ def _cut_open(storey: Storey) -> tuple[float, Cloud]:
     sizes, options = np.bincount(objects), []
     for azimuth in _AZIMUTHS:
         # A near wall has the outdoors just in front of it.
-        ahead = np.round(np.array([np.cos(azimuth), np.sin(azimuth)]) * max(0.75 / step, 2)).astype(int)
-        behind = np.round(np.sign(ahead) * max(0.4 / step, 2)).astype(int)
-        open_ahead = ~np.roll(indoors, -behind[0], 0) | ~np.roll(indoors, -behind[1], 1)
+        ahead = np.round(np.sign([np.cos(azimuth), np.sin(azimuth)]) * max(0.4 / step, 2)).astype(int)
+        open_ahead = ~np.roll(indoors, -ahead[0], 0) | ~np.roll(indoors, -ahead[1], 1)
         near = open_ahead[tuple(cells.T)]
         # Things that hang on it go with it; things that stand by it stay whole.
         hung = np.bincount(objects, near & (above > 0.9)) > 0.45 * sizes
         cut = near & (above > _STUB) & (cloud.instance < 0) | hung[objects] & (cloud.instance >= 0) & (above > _STUB)
-        options.append((np.sum(cut * np.where(cloud.instance < 0, 1, 3)), azimuth, cut))
+        from_behind = (np.bincount(objects, near) > 0.3 * sizes)[objects] & (cloud.instance >= 0)
+        options.append((cut.sum() + 4 * from_behind.sum(), azimuth, cut))
     _, azimuth, cut = min(options, key=lambda option: option[0])
     is_room = np.ptp(cloud.xyz[:, :2], axis=0).min() > 1.2 and cut.mean() < 0.6
     return azimuth, cloud.where(~cut) if is_room else cloud
