@@ -43,7 +43,7 @@ class Agreement:
     """Of geometric masks with the teacher's, as means over masks."""
 
     cosine: float
-    iou: float  # at a probability of one half
+    iou: float  # with a geometric mask cut at half its peak, as the loss leaves its scale free
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def agreement(student: Student, samples: Iterable[Sample]) -> Agreement | None:
         [logits] = student.eval()([sample.part])
         salient = _salient(sample, logits)
         cosines += functional.cosine_similarity(logits.sigmoid(), salient, dim=1).tolist()
-        said, true = logits > 0, salient > 0.5
+        said, true = logits.sigmoid() > logits.sigmoid().amax(1, keepdim=True) / 2, salient > 0.5
         ious += ((said & true).sum(1) / (said | true).sum(1))[true.any(1)].tolist()
     return Agreement(float(np.mean(cosines)), float(np.mean(ious or [np.nan]))) if cosines else None
 

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from captured import room_surface, shots
+from PIL import Image
+from tiny_sam import ANY_MASK, ColorSam
+
+from sceneseg.errors import SceneSegError
+from sceneseg.geometry.views import Photographer
+from sceneseg.tasks.grouping import Grouping
+from sceneseg.tasks.voting import Ballot, collect_ballots, vote
+from sceneseg.training.example import majority
+from sceneseg.vision.sam import Sam
+from sceneseg.vision.sam3d import label_points, merge_clouds, pseudo_masks
+from sceneseg.vision.teachers.sam import SamTeacher
+
+IMAGE = shots().colors[2]
+
+
+def test_box_masks_are_those_of_transformers(sam_folder):
+    from transformers import SamModel
+
+    sam, image = Sam(sam_folder, "cpu", ANY_MASK), np.array(Image.fromarray(IMAGE).resize((64, 64)))
+    sam.dtype, boxes = torch.float32, np.array([[0.1, 0.2, 0.6, 0.9], [0.5, 0.0, 1.0, 0.5]])
+    pixels = torch.tensor((image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(2, 0, 1)[None].float()
+    with torch.no_grad():
+        said = SamModel.from_pretrained(sam_folder)(
+            pixels, input_boxes=torch.tensor(64 * boxes)[None].float(), multimask_output=False
+        )
+    expected = 255 * said.pred_masks[0, :, 0].sigmoid().numpy()
+    assert expected.std() > 5
+    np.testing.assert_allclose(sam.inside(image, boxes), expected, atol=1)
+
+
+def test_masks_span_the_image_at_any_size_and_are_cached(sam_folder):
+    settings = replace(ANY_MASK, side=128)
+    masks = Sam(sam_folder, "cpu", settings).everything(IMAGE)
+    assert len(masks) and masks.shape[1:] == (24, 32)
+    again = Sam(sam_folder, "cpu", settings)
+    np.testing.assert_array_equal(again.everything(IMAGE), masks)
+    assert "model" not in vars(again)
+    assert Sam(sam_folder, "cpu", replace(settings, least_quality=99)).everything(IMAGE).shape == (0, 24, 32)
+
+
+def test_a_folder_that_is_not_sam_is_refused(clip_folder):
+    with pytest.raises(SceneSegError, match="does not hold a whole SamModel"):
+        Sam(str(clip_folder), "cpu", ANY_MASK).everything(IMAGE)
+
+
+def test_the_teacher_embeds_each_mask_from_its_own_pixels(sam_folder, clip_folder):
+    teacher = SamTeacher(sam_folder, clip_folder, "cpu")
+    teacher.sam = ColorSam()
+    found = teacher.segment(IMAGE)
+    np.testing.assert_allclose(np.linalg.norm(found.embeddings, axis=1), 1, atol=1e-5)
+    assert (found.embeddings @ found.embeddings.T)[np.triu_indices(len(found.masks), 1)].max() < 0.9999
+    probabilities = teacher.classify(found.embeddings, found.evidence, ["chair", "table", "wall"])
+    np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
+
+
+def _strip(start, stop, group):
+    xyz = np.stack(np.meshgrid(np.arange(start, stop), np.arange(10), 0), -1).reshape(-1, 3) * 0.05
+    return xyz, np.full(len(xyz), group)
+
+
+@pytest.mark.parametrize(("overlap", "groups"), [(12, 1), (6, 2)])
+def test_groups_merge_if_they_share_half_of_the_smaller(overlap, groups):
+    merged = merge_clouds([_strip(0, 20, 0), _strip(20 - overlap, 50, 1), _strip(70, 74, 2)])
+    labels = label_points(np.array([[0, 0, 0], [2.4, 0, 0], [3.6, 0, 0], [0, 2, 0]]), merged)
+    assert labels.tolist() == [0, groups - 1, -1, -1]
+
+
+@pytest.mark.parametrize("rendered", [False, True])
+def test_pseudo_masks_recover_the_objects(rendered, sights):
+    surface, boxes = room_surface()
+    segments = pseudo_masks(surface, ColorSam(), None if rendered else sights.photos)
+    for box in range(1, 5):
+        said = segments == np.bincount(segments[(boxes == box) & (segments >= 0)]).argmax()
+        assert (said & (boxes == box)).sum() / (said | (boxes == box)).sum() > 0.5
+
+
+def test_voting_merges_fragments_splits_clumps_and_keeps_the_rest():
+    surface, boxes = room_surface()
+    truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
+    ballots = collect_ballots(Photographer(surface), truth, ColorSam())
+
+    def voted(owner, probabilities=None):
+        count = owner.max() + 1
+        chances = np.full((count, 2), 0.5) if probabilities is None else probabilities
+        grouping = Grouping(owner, np.full(count, 0.5), ("a", "b"), chances, np.full((len(owner), 2), 0.5))
+        return vote(surface, grouping, ballots).owner
+
+    np.testing.assert_array_equal(voted(truth), truth)
+    broken = np.where((truth == 2) & (surface.centers[:, 0] > 2.2), 4, truth)
+    assert (broken == 4).any()
+    np.testing.assert_array_equal(voted(broken), truth)
+    np.testing.assert_array_equal(voted(broken, np.eye(2)[[0, 0, 0, 0, 1]]), broken)
+    ballots += [Ballot.of(surface.superpoints, boxes == np.arange(5)[:, None], len(boxes) // 50)] * 9  # all in view
+    mended = voted(np.where(truth == 3, 0, truth))
+    for box in (0, 3):
+        said = mended == np.bincount(mended[truth == box], surface.sizes[truth == box]).argmax()
+        assert surface.sizes[said & (truth == box)].sum() > 0.8 * surface.sizes[said | (truth == box)].sum()
