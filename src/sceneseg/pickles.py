@@ -38,7 +38,8 @@ class _Dtype:
     """Only plain types are ever handed to NumPy, which would take object arrays' bytes for pointers."""
 
     def __init__(self, code: str, *flags: object) -> None:
-        self._code, self._order = str(code), "="
+        self._code = str(code)
+        self._order: Any = "="
 
     def __setstate__(self, state: tuple) -> None:
         self._order = state[1]

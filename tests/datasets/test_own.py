@@ -90,6 +90,12 @@ def test_broken_labels_are_named(edit, message, tmp_path):
         open_dataset(tmp_path)[0]
 
 
+def test_a_results_exported_objects_are_not_rooms(tmp_path):
+    (write_own(tmp_path, ROOM) / "objects").mkdir()
+    (tmp_path / "objects/000_chair.ply").write_bytes((tmp_path / "labelled.ply").read_bytes())
+    assert [room.name for room in open_dataset(tmp_path)] == [tmp_path.name]
+
+
 def test_what_is_ambiguous_is_refused(tmp_path):
     resave(write_own(tmp_path, ROOM) / "labelled.ply")
     summary = json.loads((tmp_path / "objects.json").read_text())

@@ -106,3 +106,8 @@ def test_only_a_run_that_learnt_nothing_may_be_replaced(tmp_path):
     (tmp_path / STATE).unlink()
     with pytest.raises(SceneSegError, match="already holds a model"):
         Toy(tmp_path).fit(Schedule(steps=1), "second")
+
+
+def test_runs_in_one_process_may_differ_in_precision(tmp_path):
+    for precision in ("bf16", "no"):
+        assert Toy(tmp_path / precision).fit(Schedule(steps=1, precision=precision)).exports[0] < 1

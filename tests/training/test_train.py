@@ -71,6 +71,13 @@ def test_head_rows_follow_their_classes(tmp_path):
     torch.testing.assert_close(model.network.instance_head.out.bias, torch.stack(expected))
 
 
+def test_synonyms_that_a_model_keeps_apart_stay_apart(tmp_path):
+    classes = ("column", "pillar", "chair", "table")
+    start = read_model(write_small_default(tmp_path, classes))
+    model = adapted_model(start, dataset_of([replace(ROOM, classes=classes)]), tmp_path)
+    torch.testing.assert_close(model.network.state_dict(), start.network.state_dict())
+
+
 def test_unreviewed_labels_are_never_read(start, tmp_path):
     reviewed = np.isin(ROOM.instance, [0, 2]) | (ROOM.semantic == 1)
     digests = []

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Option
 
+from sceneseg.errors import SceneSegError
 from sceneseg.progress import listening
 
 ModelOut = Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The folder of the new model.")]
@@ -73,5 +74,9 @@ def training_line() -> Iterator[tuple[Callable[[int, dict[str, float]], None], C
     try:
         with listening(line.stage):
             yield line.step, remark
+    except OSError as error:
+        raise SceneSegError(
+            f"The run stopped: {error}. Once that is put right, the same command resumes it."
+        ) from error
     finally:
         line.clear()

@@ -30,7 +30,10 @@ _SAME_HEIGHT = 0.05  # metres
 def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     """Files may have different classes, which are joined by name. `classes` names those of files that do not say."""
     headers = {path: _read_header(path) for path in listing.named("*.[pP][lL][yY]")}
-    clouds = [path for path, header in headers.items() if path.name == CLOUD or _has_labels(header)]
+    results = {path.parent for path in headers if path.name == CLOUD}
+    # The labelled files in a result's subfolders are its objects, exported one by one.
+    others = {path for path, lines in headers.items() if _has_labels(lines) and results.isdisjoint(path.parent.parents)}
+    clouds = [path for path in headers if path.name == CLOUD or path in others]
     if not clouds:
         return None
     _refuse_copies(clouds)

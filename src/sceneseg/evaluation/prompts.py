@@ -11,7 +11,7 @@ VOXEL = 0.05  # metres
 
 def iou(first: np.ndarray, second: np.ndarray) -> float:
     """Of two boolean masks; zero if both are empty."""
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)
 
 
 def click_ap(ious: Sequence[float], confidences: Sequence[float], threshold: float) -> float:

@@ -56,7 +56,8 @@ class Released:
         """Fill every tensor of the network, or of its backbone, but the class tables. Returns the names left over."""
         prefix = "backbone." if backbone_only else ""
         wanted = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(prefix)}
-        state, unused = {}, []
+        state: dict[str, Tensor] = {}
+        unused = []
         for name in self.arrays:
             if name.startswith(_TOWER) or (backbone_only and not name.startswith(BACKBONE_PREFIXES)):
                 continue

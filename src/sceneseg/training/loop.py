@@ -181,6 +181,9 @@ def _accelerator(schedule: Schedule, folder: Path, device: str | None) -> Any:
     if on_gpu and device not in (None, "auto", "cuda"):
         torch.cuda.set_device(device)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for every shape, and no two batches are alike
+    # Accelerate keeps the first run's precision and device for the whole process, and has no public way to forget them.
+    alone = accelerate.PartialState(cpu=not on_gpu).num_processes == 1
+    accelerate.state.AcceleratorState._reset_state(reset_partial_state=alone)
     return accelerate.Accelerator(
         cpu=not on_gpu,
         mixed_precision=precision,

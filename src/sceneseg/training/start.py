@@ -21,7 +21,7 @@ from sceneseg.training.importing import TEXT_FOLDER, read_openclip
 from sceneseg.vision import openclip
 from sceneseg.vision.class_table import build_class_table
 from sceneseg.vision.encoder import Encoder, load_encoder
-from sceneseg.vocabulary import canonical, kind_of, match_classes
+from sceneseg.vocabulary import canonical, kind_of, match_classes, spelling_key
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,15 @@ def new_model(
     return Model(config, network, folder)
 
 
+def _same(name: str, old: Sequence[str]) -> list[int]:
+    """The `old` classes that are `name`. A list may keep synonyms apart, as ScanNet200 does column and pillar."""
+    spelled = [index for index, other in enumerate(old) if spelling_key(other) == spelling_key(name)]
+    return spelled or [index for index, other in enumerate(old) if canonical(other) == canonical(name)]
+
+
 def relatives(name: str, new: Sequence[str], old: Sequence[str]) -> list[int]:
     """The `old` classes that the `new` class `name` takes after: itself, else those under it, else the one above it."""
-    if same := [index for index, other in enumerate(old) if canonical(other) == canonical(name)]:
+    if same := _same(name, old):
         return same
     if under := [index for index, found in enumerate(match_classes(old, new)) if found == new.index(name)]:
         return under
@@ -112,16 +118,16 @@ def _inherit(rows: Tensor, new: Sequence[str], old: Sequence[str]) -> Tensor:
 def _adapted_table(start: Model, classes: Sequence[str]) -> np.ndarray:
     """The old rows of the classes that stay, and new ones from the text encoder."""
     old = start.network.get_buffer("semantic_head.table").numpy()
-    rows = {canonical(name): row for name, row in zip(start.config.classes, old, strict=True)}
-    if strangers := [name for name in classes if canonical(name) not in rows]:
+    rows = {name: old[same[0]] for name in classes if (same := _same(name, start.config.classes))}
+    if strangers := [name for name in classes if name not in rows]:
         if not start.text_encoder:
             raise SceneSegError(
                 f"{start.folder} names classes by their text, and has no text tower to learn {strangers[0]!r} with. "
                 "Import it again with --text-encoder."
             )
         built = build_class_table(strangers, load_encoder(start.text_encoder).embed_texts)
-        rows |= {canonical(name): np.resize(row, old.shape[1:]) for name, row in zip(strangers, built, strict=True)}
-    return np.stack([rows[canonical(name)] for name in classes])
+        rows |= {name: np.resize(row, old.shape[1:]) for name, row in zip(strangers, built, strict=True)}
+    return np.stack([rows[name] for name in classes])
 
 
 def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:

@@ -1,5 +1,6 @@
 """What a killed run needs to go on: one file, replaced atomically."""
 
+import io
 import pickle
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -33,8 +34,9 @@ def save_state(
         "scaler": scaler.state_dict() if scaler else None,
         "state": asdict(state),
     }
+    torch.save(content, buffer := io.BytesIO())  # torch's own writer hides the cause when a disk is full
     with atomic_path(folder / STATE) as temporary:
-        torch.save(content, temporary)
+        temporary.write_bytes(buffer.getbuffer())
 
 
 def read_state(folder: Path, identity: str) -> dict[str, Any] | None:

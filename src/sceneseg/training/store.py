@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +27,13 @@ def pack(example: Example) -> Arrays:
 
 
 def unpack(arrays: Arrays) -> Example:
-    values: dict = {field.name: arrays.get(field.name) for field in fields(Surface)}
-    surface = Surface(**values | {"spacing": float(arrays["spacing"])})
-    values = {field.name: arrays.get(field.name) for field in fields(Example)}
-    return Example(**values | {"surface": surface, "sentences": tuple(arrays["sentences"].tolist())})
+    values: dict = arrays | {"spacing": float(arrays["spacing"]), "sentences": tuple(arrays["sentences"].tolist())}
+
+    def build(kind: type) -> Any:
+        return kind(**{field.name: values.get(field.name) for field in fields(kind)})
+
+    values["surface"] = build(Surface)
+    return build(Example)
 
 
 class Store:

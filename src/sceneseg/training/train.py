@@ -102,8 +102,9 @@ def train(
     backbone = read_backbone(origin.backbone, plan.architecture) if origin.backbone else None
     processes = require("accelerate", "train").PartialState(cpu=not on_gpu, timeout=_PATIENCE)
     say = say if processes.is_main_process else lambda remark: None
-    with staging(folder / f".probe{processes.process_index}"):  # it can be written to
-        pass
+    if processes.is_main_process:
+        with staging(folder):  # it can be written to
+            pass
 
     data = survey(dataset, plan.run.validation_rooms, say)
     if recipe == "fine-tune":
@@ -120,18 +121,7 @@ def train(
         model = adapted_model(start, data.training, folder)
     else:
         model = new_model(plan.architecture, data.training, origin, backbone, folder)
-    guesser = start if plan.run.background and any(summary.partial for summary in data.summaries) else None
-    if guesser:
-        guesser.network.to(processes.device).eval()
-    supply = Supply(
-        data,
-        model,
-        Store(folder, identity),
-        processes,
-        lambda description: bool(model.text_encoder) and plan.reads(description),
-        _pseudo_masks(plan, data, model, frames, str(processes.device)),
-        guesser,
-    )
+    supply = _supply(plan, data, model, start, Store(folder, identity), frames, processes)
     _announce(say, plan, supply, resumed["state"]["step"] if resumed else 0)
     done = fit(_job(plan, supply, folder, identity), plan.recipe.schedule, folder, device=device, watch=watch)
     if processes.is_main_process:
@@ -180,6 +170,16 @@ def _validation_times(plan: Plan, data: Survey, processes: Any) -> list[str]:
     epoch = math.ceil(len(data.training) / (schedule.batch * processes.num_processes))
     epochs = schedule.epochs if schedule.steps is None else schedule.steps / epoch
     return [f"schedule.validate_every={math.ceil(epochs / _VALIDATIONS)}", "schedule.validate_last=0"]
+
+
+def _supply(
+    plan: Plan, data: Survey, model: Model, start: Model | None, store: Store, frames: Path | None, processes: Any
+) -> Supply:
+    guesser = start if plan.run.background and any(summary.partial for summary in data.summaries) else None
+    if guesser:
+        guesser.network.to(processes.device).eval()
+    masks = _pseudo_masks(plan, data, model, frames, str(processes.device))
+    return Supply(data, model, store, processes, plan.reads if model.text_encoder else lambda _: False, masks, guesser)
 
 
 def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, device: str) -> PseudoMasks | None:

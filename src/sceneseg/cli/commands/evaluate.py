@@ -45,7 +45,7 @@ def command(
     from sceneseg.evaluation.run import DEFAULT_TASKS, evaluate
 
     names = DEFAULT_TASKS if tasks is None else [name.strip() for name in tasks.split(",") if name.strip()]
-    options = vars(analysis) | {"level": None if analysis.level else False}
+    options: dict = vars(analysis) | {"level": None if analysis.level else False}
     with progress_bars():
         report = evaluate(chosen, names, submission=submission, **options).as_json()
     (print_json if as_json else print_report)(report)
