@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -48,9 +49,16 @@ def main() -> None:
         if workspace.random_image_model:
             os.environ["SCENESEG_IMAGE_MODEL"] = str(workspace.image_model_folder)
         unit = in_new_process(set_up, workspace)
+        failed = []
         for section in sections:
             workspace.empty_cache()
-            in_new_process(run_section, section, workspace, unit, repeats)
+            try:
+                in_new_process(run_section, section, workspace, unit, repeats)
+            except Exception:  # the other sections are still worth having
+                traceback.print_exc()
+                failed.append(section)
+    if failed:
+        raise SystemExit(f"These sections failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

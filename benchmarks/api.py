@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
     meter.heading("The API in a new process, small scan")
     scene = meter.first("first analyze, loading the network", partial(analyze, workspace.scan_file("small")))
     meter.first("first segment, loading the image model", scene.segment)
-    meter.first("first sentence, loading the text model", lambda: scene.find("a place to rest my feet"))
+    meter.first("first sentence, loading the text model", lambda: scene.find("the striped harpsichord"))
     for size in workspace.sizes:
         workspace.empty_cache()
         _scan(workspace, meter, size, partial(analyze, workspace.scan_file(size)))
@@ -39,7 +38,7 @@ def _scan(workspace: Workspace, meter: Meter, size: str, analyze: Callable[[], s
 
 def _prompts(meter: Meter, scene: sceneseg.Scene, size: str) -> None:
     points = scene.scan.points[np.isfinite(scene.scan.points).all(1)]
-    point, rng, numbers = points[len(points) // 2], np.random.default_rng(0), count()
+    point, rng = points[len(points) // 2], np.random.default_rng(list(size.encode()))
     nearby = points[np.argsort(np.square(points - point).sum(1))[:5000:1000]]
     meter.first("segment with another vocabulary", lambda: scene.segment("scannet200"))
     meter.first("proposals", scene.proposals)
@@ -47,11 +46,11 @@ def _prompts(meter: Meter, scene: sceneseg.Scene, size: str) -> None:
     clicked = meter.warm("three clicks and two negative ones", lambda: scene.click(nearby[:3], negative=nearby[3:]))
     meter.first("suggest names for a clicked object", lambda: scene.suggest_names(clicked))
     meter.warm(
-        "a new sentence",
-        lambda: scene.find(f"the {size} chair of style {next(numbers)} by the window"),
+        "a new sentence, with a noun never embedded",
+        lambda: scene.find(f"the red {''.join(rng.choice(list('aeioklmnt'), 9))} by the window"),
         note="target: 5 units" * (size == "usual"),
     )
-    meter.warm("a sentence asked before", lambda: scene.find("the chair by the window"))
+    meter.warm("a sentence of known words", lambda: scene.find("the chair by the window"))
 
 
 def _edits(meter: Meter, editor: Editor, points: np.ndarray) -> None:

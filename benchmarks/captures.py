@@ -28,7 +28,7 @@ def write_capture(workspace: Workspace) -> Path:
         out = np.array([np.cos(angle), np.sin(angle), 0])
         camera = Camera.looking_at(0.3 * out + [0, 0, EYE], 2 * out + [0, 0, EYE / 2], 1.1, SIDE)
         view = render(splats, camera)
-        depth = np.where(view.points >= 0, camera.project(surface.xyz)[1][view.points], 0)
+        depth = np.where(view.points >= 0, view.depth, 0)
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = frame.rotation.T @ camera.pose[:3, :3], frame.to_file(camera.position)
         Image.fromarray(view.image()).save(folder / "color" / f"{number}.jpg")

@@ -15,6 +15,6 @@ def run(workspace: Workspace, meter: Meter) -> None:
         again = "target: 5,000 ms" * (size == "usual")
         meter.command(f"{size}: segment, nothing cached", "segment", scan, "-o", out / "first", *options)
         meter.command(f"{size}: segment again", "segment", scan, "-o", out / "second", *options, note=again)
-        meter.command(f"{size}: find", "find", scan, "the red chair by the window", *options, note=again)
+        meter.command(f"{size}: find", "find", scan, "the striped harpsichord by the window", *options, note=again)
         meter.command(f"{size}: click", "click", *options, scan, "--", point, note=again)
         meter.command(f"{size}: export", "export", out / "first", "-o", out / "labels.laz")
