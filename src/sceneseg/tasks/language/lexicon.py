@@ -1,8 +1,14 @@
 """The English that descriptions of rooms are written in. Each entry is a regular expression over lower-case words."""
 
-_ROOM = "(?:room|kitchen|office|bathroom|bedroom|living room|hall|hallway|lobby|space|area|scene|scan|apartment)"
+_ROOM = (
+    "(?:room|kitchen|office|bathroom|bedroom|(?:living|dining) room|hall|hallway|lobby|space|area|scene|scan|apartment)"
+)
 _COMPASS = "(?:north|south|east|west)(?: ?(?:east|west))?(?:ern)?(?: ?most)?"
 _AT = "(?:(?:to|on|at|in|into|by|near|towards?) )?(?:(?:the|a|one) )*(?:(?:very|far|immediate|direct) )?"
+_PHRASE_END = (
+    r"(?= (?:[.,;:!?]|is|as|has|and|that|which|where|with|next|near|nearest|close|closest|by|to|in|on|at|of|under"
+    r"|above|behind|beside|between|against|across|there|it|the|\w+ed|\w+ing)(?: |$)|$)"
+)
 _SIDE = "(?: hand)?(?: (?:side|end|corner|edge|part))?"
 
 # Between a thing and one or two others. The other follows the phrase.
@@ -78,13 +84,16 @@ COLORS = {
 # Qualities that only the image model can judge. Any unknown word before a noun is treated as one too.
 LOOKS = (
     "wood|wooden|metal|steel|plastic|glass|leather|fabric|cloth|wicker|marble|stone|ceramic|porcelain|cardboard|mesh"
-    "|striped|patterned|padded|upholstered|cushioned|open|closed|empty|full|curved|rolling|wheeled|armless|[lu] shaped"
+    "|striped|patterned|padded"
+    "|upholstered|cushioned|open|closed|empty|full(?! of)|curved|rolling|wheeled|armless|[lu] shaped"
 )
 # Nouns that name a part of the thing spoken of, not another object.
 PARTS = (
     "(?:arm ?rest|back ?rest|arm|leg|wheel|caster|handle|knob|door ?knob|drawer|lid|back|base|frame|level|tier|pane"
     "|stripe|surface|finish|side|edge|front|top)s?"
 )
+# Words that are nouns when they stand alone after "a" or "the".
+ALSO_NOUNS = f"(?:orange|glass|cloth|stone|can)(?! and){_PHRASE_END}"
 # What a thing is wanted for.
 USES = {
     "chair,sofa,stool,bench": "(?:to|can i|i can|can we) sit(?: down)?(?: on| in)?",
@@ -109,18 +118,19 @@ GRAMMAR = {
     "one": "ones?|objects?|items?|things?|something|anything|everything|somewhere|place(?= to)",
     "be": "is|are|was|were|be|(?:appears?|seems?|looks?)(?: to be)?",
     "there": "there (?:is|are)|(?:is|are) there",
-    "with": "with|has|have|having|holds?|holding|contains?|containing|supports?|supporting",
+    "with": "with|full of|has|have|having|holds?|holding|contains?|containing|supports?|supporting",
     "without": "without|(?:with|has|have) no|(?:does|do) not have",
     "not": "not|no|never|except",
     "of": "of",
     "want": "(?:look|looking|search|searching) for|find|select|choose|pick|show(?: me)?|locate|want|where (?:is|are)"
     "|(?:talking|thinking) (?:about|of)|referring to|correct|target",
-    "facing": "facing|face|(?:look|looking|staring|stare) (?:at|towards?|out)",
+    "facing": "(?:(?:when|while|if|you|you are) )?facing(?: towards?)?|face"
+    "|(?:look|looking|staring|stare) (?:at|towards?|out)",
     "standing": "(?:your|my) back (?:is )?(?:to|towards?|against)|(?:you (?:are )?|when |while |if |^)(?:stand|standing"
     "|sit|sitting) (?:in front of|next to|at|in|on|by|near)|(?:coming|walking|come|walk) (?:in )?(?:through|from)",
     "entering": f"(?:enter|entering|(?:walk|walking|come|coming) in(?:to)?)(?: the {_ROOM})?",
     "skip": f"(?:(?:in|of|inside|into|on|at|along) )?(?:the|this|a) (?:(?:same|other|far|{_COMPASS}) )?"
-    f"(?:side of the )?{_ROOM}(?= (?:[.,;!?]|is|as|has|and|that|with|next|near|by|to|in|on|there)|$)|{_COMPASS}"
+    f"(?:side of the )?{_ROOM}{_PHRASE_END}|{_COMPASS}"
     "|(?:in |the )?(?:colou?r|shape|size)(?:ed|d)?(?: (?:like|of) an?)?|made (?:out )?(?:of|from)|rectang(?:le|ular)"
     "|prism|cube|right(?= (?:next|beside|by|near|behind|above|below|under|underneath|in|on|at|against|over|up))"
     "|(?:sit|stand|rest|lie|lay|hang|lean|set|run|goe|appear|seem)s?|sitting|standing|resting|lying|laying|hanging"
@@ -129,5 +139,5 @@ GRAMMAR = {
     "|for|as|so|if|when|where|what|how|there"
     "|here|up|out|off|down|very|quite|just|also|only|too|about|almost|most|more|than|like|same|similar|first|last"
     "|much|go|including|he|directly|slightly|immediately|closely|highlighted|single|medium|sized"
-    "|upon(?= entering)|through|across|away|s",
+    "|upon(?= entering)|through|across|away",
 }

@@ -73,7 +73,7 @@ class _Reader:
         tag = token.tag
         if tag == "relation":
             self._relate(token.value)
-        elif tag == "facing" and self.subject is not None:
+        elif tag == "facing" and self.subject is not None and token.value.startswith("fac"):
             self._relate("faces")
         elif tag in ("facing", "standing", "want"):
             self.role = "" if self.denied else tag

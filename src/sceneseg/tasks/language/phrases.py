@@ -47,18 +47,14 @@ class Relation:
     weight: float = 1.0  # less where the sentence may mean it of something else
 
 
-def _is_verb(tokens: list[Token], index: int, after_noun: bool) -> bool:
+def _is_verb(tokens: list[Token], index: int) -> bool:
     """Whether an unknown word is a verb or adverb, going by its ending and by what follows it."""
     word, following = tokens[index].value, tokens[index + 1].tag
     if following in _HEADS or following in _QUALITIES:
         return False
     if index and tokens[index - 1].tag in (*_DETERMINERS, *_QUALITIES):
         return False
-    return (
-        (len(word) > 5 and word.endswith(("ed", "ing", "ly")) and len(tokens) > 2)
-        or following in ("the", "a", "it")
-        or (after_noun and word.endswith("s") and following == "relation")
-    )
+    return (len(word) > 5 and word.endswith(("ed", "ing", "ly")) and len(tokens) > 2) or following in ("the", "a", "it")
 
 
 def _is_adjective(tokens: list[Token], index: int) -> bool:
@@ -88,7 +84,7 @@ def _read_phrase(tokens: list[Token], start: int) -> tuple[Thing, int]:
     while tokens[index].tag in _HEADS or (tokens[index].tag in _QUALITIES and heads and heads[-1].tag == "word"):
         if tokens[index].tag in _QUALITIES:
             thing.add(tokens[index])
-        elif tokens[index].tag != "word" or not _is_verb(tokens, index, bool(heads)):
+        elif tokens[index].tag != "word" or not _is_verb(tokens, index):
             heads.append(tokens[index])
         elif heads and tokens[index + 1].tag in ("the", "a"):  # "the bench abuts the wall"
             tokens[index] = Token("relation", "near")

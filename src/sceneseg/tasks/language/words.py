@@ -50,6 +50,7 @@ def _alternatives(pattern: str) -> list[str]:
 _PATTERNS = [
     (tag, value, re.compile(f"(?:{part})(?= |$)")) for tag, value, whole in _ENTRIES for part in _alternatives(whole)
 ]
+_ALSO_NOUN = re.compile(lexicon.ALSO_NOUNS)
 _SPELLINGS = sorted(set(re.findall("[a-z]{4,}", " ".join([*KNOWN, *SYNONYMS, *(entry[2] for entry in _ENTRIES)]))))
 
 
@@ -71,6 +72,7 @@ def _words(text: str) -> list[str]:
     text = re.sub(r"\bit ?'s(?= (?:left|right)\b(?! (?:of|next)))", "its", text)
     text = re.sub(r"\b(it|that|there|where|what) ?'s\b", r"\1 is", text)
     text = re.sub(r"\b(?:to|on|at) (?:its|their) (left|right)(?: side)?", r"to the \1 of it", text)
+    text = re.sub(r"\bits(?= (?:the|an?)\b)", "it is", re.sub(r" ?'s\b", "", text))
     text = re.sub(r" ?'re\b", " are", text)
     return [_respell(word) for word in re.findall(r"[^\W_]+|[.,;:!?]", text)]
 
@@ -96,6 +98,8 @@ def tokenize(text: str) -> list[Token]:
         expects_noun = tokens[-1].tag in ("the", "a", "color", "size", "look") or len(words) == 1
         if token.tag == "skip" and expects_noun and canonical(token.value) in _NAMES:  # "the stand", "it stands"
             token = Token("noun", token.value)
+        if expects_noun and _ALSO_NOUN.match(joined, offset) and tokens[-1].tag not in ("color", "look"):
+            token = Token("word", words[start])
         tokens.append(token)
         offset += sum(len(word) + 1 for word in words[start : start + count])
         start += count
