@@ -72,7 +72,7 @@ def cupboard(
 
 
 def table_of(d: Dice, width: float, depth: float, height: float, rounded: bool = False) -> Shape:
-    top, thick = m.panel(d), d(0.02, 0.06)
+    top, thick = m.polished(d, m.panel(d)), d(0.02, 0.06)
     paint, under, bar = d.pick(top, m.legs(d)), height - thick, d(0.03, 0.08)
     style = d.weighted({"legs": 6, "pedestal": 6 if rounded else 1, "trestle": 1.5, "panels": 1})
     if rounded:
@@ -122,7 +122,7 @@ def end_table(d: Dice) -> Shape:
 
 
 def desk(d: Dice) -> Shape:
-    width, depth, height, top = d(1.0, 2.0), d(0.55, 0.8), d(0.72, 0.78), m.panel(d)
+    width, depth, height, top = d(1.0, 2.3), d(0.55, 0.85), d(0.72, 0.78), m.polished(d, m.panel(d))
     paint, under, edge = d.pick(top, top, m.legs(d), m.plastic(d)), height - d(0.025, 0.045), width / 2
     if d.chance(0.25):
         shape = table_of(d, width, depth, height)
@@ -140,7 +140,7 @@ def desk(d: Dice) -> Shape:
             shape.box(width - 0.04, near(0.05 - depth / 2, 0.02), (d(0.05, 0.45), under), paint)
         if d.chance(0.35):
             shape.box(width - 0.04, depth - 0.06, (under - 0.09, under), paint)
-    if width > 1.4 and d.chance(0.22):
+    if width > 1.4 and d.chance(0.3):
         reach = depth / 2 + d(0.6, 1.1)
         shape.box((edge - 0.55, edge), (depth / 2, reach), (under, height), top)
         shape.box((edge - 0.53, edge - 0.02), near(reach - 0.03, 0.03), (0, under), paint)

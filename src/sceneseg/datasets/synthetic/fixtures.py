@@ -13,9 +13,9 @@ from sceneseg.datasets.synthetic.shape import Shape, near
 
 
 def refrigerator(d: Dice) -> Shape:
-    small, paint = d.chance(0.2), m.casing(d)
+    small, paint = d.chance(0.12), m.casing(d)
     width, depth, height = (
-        (d(0.45, 0.55), d(0.45, 0.55), d(0.5, 0.9)) if small else (d(0.6, 0.92), d(0.62, 0.78), d(1.5, 1.85))
+        (d(0.45, 0.55), d(0.45, 0.55), d(0.5, 0.9)) if small else (d(0.6, 0.92), d(0.62, 0.78), d(1.5, 2.0))
     )
     shape, front = (
         Shape().box(width, (-depth / 2, depth / 2 - 0.06), (0.02, height), d.pick(paint, paint, m.black(d))),

@@ -23,7 +23,7 @@ def _back_to_wall(plan: Plan, make: Callable[[], Thing], front: float = 0.5, cor
 
 def _bedroom(plan: Plan, stock: Stock) -> None:
     d, bed = plan.dice, dressed(stock, "bed")
-    for _ in range(1 + (plan.area > 17 and d.chance(0.45))):
+    for _ in range(1 + (plan.area > 15 and d.chance(0.6))):
         if bed.shape.size[0] < 1.4 and d.chance(0.6):  # lengthwise along the wall
             bed = _turned(bed, d.pick(-1, 1) * np.pi / 2)
         if not plan.against_wall(bed, front=0.4, gap=0.02):
@@ -56,7 +56,11 @@ def _living_room(plan: Plan, stock: Stock) -> None:
 
 
 def _dining(plan: Plan, stock: Stock) -> None:
-    seat = stock.make("chair")
+    d, seat = plan.dice, stock.make("chair")
+    if d.chance(0.45) and plan.in_the_open(
+        groups.table_set(stock, seat, casework.table_of(d, d(2, 4), d(0.9, 1.3), 0.76)), 0.5
+    ):
+        return
     if not any(plan.in_the_open(groups.table_set(stock, seat), 0.5) for _ in range(4)):
         plan.against_wall(groups.table_set(stock, seat), front=0.5)
 
@@ -65,19 +69,21 @@ def _counters(plan: Plan, stock: Stock, name: str = "kitchen cabinet") -> fitted
     d, cooking = plan.dice, name == "kitchen cabinet"
     units, length = (
         fitted.Units.roll(d, name),
-        min(max(wall.length for wall in plan.walls) - d.pick(0, 0.9, 0.9), d(2.2, 4.6)),
+        min(max(wall.length for wall in plan.walls) - d.pick(0, 0.9, 0.9), d(2.4, 5.5)),
     )
     for shrink in (1, 0.8, 0.6, 0.45):
         run = fitted.kitchen_run(
             stock,
             units,
             max(1, length * shrink),
-            cooking or d.chance(0.3),
+            cooking or d.chance(0.5),
             cooking and d.chance(0.7),
             d.pick(0, 0, d(0.7, 1.8)),
         )
         if plan.against_wall(run, front=0.7, corner=0.8):
             break
+    if cooking and not any(thing.name == "refrigerator" for thing in plan.things):
+        _back_to_wall(plan, lambda: dressed(stock, "refrigerator"))
     return units
 
 
@@ -86,8 +92,6 @@ def _kitchen(plan: Plan, stock: Stock) -> None:
     if d.chance(0.55):
         cooker = not any(thing.name == "stove" for thing in plan.things)
         _back_to_wall(plan, lambda: fitted.kitchen_run(stock, units, d(1, 2.8), False, cooker), 0.7, 0.7)
-    if not any(thing.name == "refrigerator" for thing in plan.things):
-        _back_to_wall(plan, lambda: dressed(stock, "refrigerator"))
     if d.chance(0.15):
         plan.against_wall(fitted.oven_tower(stock, units), front=0.6)
     if d.chance(0.25):
@@ -98,13 +102,15 @@ def _kitchen(plan: Plan, stock: Stock) -> None:
 
 def _studio(plan: Plan, stock: Stock) -> None:
     _counters(plan, stock)
-    if plan.dice.chance(0.65):
+    if plan.dice.chance(0.7):
         _bedroom(plan, stock)
     _living_room(plan, stock)
+    if plan.dice.chance(0.4):
+        _bathroom(plan, stock, private=True)
 
 
-def _bathroom(plan: Plan, stock: Stock) -> None:
-    d, public = plan.dice, plan.area > 9
+def _bathroom(plan: Plan, stock: Stock, private: bool = False) -> None:
+    d, public = plan.dice, plan.area > 10 and not private
     if public:
         _back_to_wall(plan, lambda: fitted.stalls(stock, d.count(1, 3)), 0.7, 1)
     elif d.chance(0.75):
@@ -243,19 +249,19 @@ class Kind:
 
 
 KINDS = {
-    "bedroom": Kind(17, (3, 4.8), (3.4, 6.5), _bedroom, SLEEPING),
+    "bedroom": Kind(18, (3, 4.8), (3.4, 6.5), _bedroom, SLEEPING),
     "living room": Kind(13, (3.4, 5.5), (4, 7), _living_room, HOME),
-    "studio apartment": Kind(6, (4.5, 7), (6, 8.5), _studio, HOME),
-    "kitchen": Kind(12, (2.4, 5), (3.2, 7), _kitchen, COOKING),
-    "bathroom": Kind(9, (1.55, 2.6), (2.6, 3.8), _bathroom, WASHING),
-    "washroom": Kind(2, (2.8, 3.8), (3.5, 5.5), _bathroom, WASHING),
-    "office": Kind(14, (2.9, 6), (3.6, 7), _office, WORK),
-    "conference room": Kind(9, (3.4, 5.5), (4.2, 8), _conference_room, PUBLIC),
-    "classroom": Kind(4, (4.5, 7), (5, 8), _classroom, PUBLIC),
-    "lounge": Kind(7, (4, 7), (4.5, 8.5), _lounge, PUBLIC),
-    "library": Kind(3, (4, 6), (4.5, 7.5), _library, WORK),
-    "utility room": Kind(4, (2.2, 4), (3, 5.5), _utility_room, WORK),
-    "hallway": Kind(2, (1.6, 2.8), (5, 10), lambda plan, stock: None, PUBLIC),
+    "studio apartment": Kind(12, (4.5, 7), (6, 8.5), _studio, HOME),
+    "kitchen": Kind(18, (2.4, 5), (3.2, 7), _kitchen, COOKING),
+    "bathroom": Kind(8, (1.55, 2.6), (2.6, 3.8), _bathroom, WASHING),
+    "washroom": Kind(1, (2.8, 3.8), (3.5, 5.5), _bathroom, WASHING),
+    "office": Kind(12, (2.9, 6), (3.6, 7), _office, WORK),
+    "conference room": Kind(7, (3.4, 5.5), (4.2, 8), _conference_room, PUBLIC),
+    "classroom": Kind(2, (4.5, 7), (5, 8), _classroom, PUBLIC),
+    "lounge": Kind(5, (4, 7), (4.5, 8.5), _lounge, PUBLIC),
+    "library": Kind(1.5, (4, 6), (4.5, 7.5), _library, WORK),
+    "utility room": Kind(1.5, (2.2, 4), (3, 5.5), _utility_room, WORK),
+    "hallway": Kind(1, (1.6, 2.8), (5, 10), lambda plan, stock: None, PUBLIC),
 }
 
 
@@ -307,7 +313,7 @@ def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
             else groups.table_set(stock, seat)
         )
         plan.in_the_open(piece, 0.5, square=d.chance(0.8))
-    for _ in range(round(perimeter * d(0.08, 0.35))):
+    for _ in range(round(perimeter * d(0.12, 0.45))):
         _hang(plan, stock, d.weighted(setting.hung))
     for _ in range(round(perimeter * d(0.1, 0.4) * stock.mess)):
         name = d.weighted(setting.litter)
@@ -318,7 +324,7 @@ def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
             _turned(thing, d.around(0.25)), gap=d(0.01, 0.15), loose=True
         ):
             plan.in_the_open(thing, square=False, loose=True)
-    for _ in range(d.pick(0, 0, 1, 2)):
+    for _ in range(d.pick(0, 0, 0, 1)):
         light, (x, y) = (
             stock.make("ceiling light", (1.3, 1.3, 0.6)),
             d.arrays.uniform(plan.corners.min(0), plan.corners.max(0)),
@@ -331,8 +337,8 @@ def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) ->
     kind = KINDS[name or d.weighted({name: kind.share for name, kind in KINDS.items()})]
     domestic, wet = kind.setting in (HOME, SLEEPING, WASHING), kind.setting is WASHING
     plan = Plan(d, outline(d, d(*kind.width), d(*kind.depth)), d(2.35, 2.75) if domestic else d(2.45, 3.2))
-    stock = Stock(d, models, d.pick(d(0.2, 0.8), d(0.6, 1.3), d(1.0, 2.2)))
-    if not wet and d.chance(0.25):
+    stock = Stock(d, models, d.pick(d(0.2, 0.7), d(0.5, 1.1), d(0.9, 2.0)))
+    for _ in range(0 if wet else d.pick(0, 0, 0, 1, 1, 2)):
         d.pick(*plan.walls).absent = True
     leaf = d.pick(m.wood, m.wood, m.white, m.white, m.plastic)(d)
     trim = d.pick(leaf, leaf, m.white(d), m.plastic(d))
@@ -340,7 +346,7 @@ def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) ->
         shell.add_door(plan, leaf, trim, closet=index > 0 and domestic and d.chance(0.4))
     if kind.setting is SLEEPING and d.chance(0.35):
         shell.add_closet(plan, stock, leaf, trim)
-    shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 3), kind.setting.curtains)
+    shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 2, 3, 3), kind.setting.curtains)
     if d.chance(0.12):
         plan.against_wall(
             Thing("object", Shape().drum(d(0.025, 0.07), (0, plan.height), m.casing(d))), corner=0.7, gap=0.04

@@ -36,15 +36,15 @@ def light(plan: Plan, cloud: Cloud, harshness: float = 1.0) -> np.ndarray:
         squared = np.einsum("ni,ni->n", lamp - points, lamp - points) + 1e-3
         direct += (np.einsum("ni,ni->n", lamp - points, normals) / np.sqrt(squared)).clip(0) / (1.5 + squared)
     open_nearby, open_above = _openness(cloud)
-    ambient = d(0.45, 0.8)
+    ambient = d(0.35, 0.8)
     level = ambient + (1 - ambient) * (direct / (direct.mean() + 1e-6)).clip(0, 3) ** 0.7
     level *= (1 - d(0.25, 0.55) * (1 - open_nearby)) * (1 - d(0.25, 0.55) * (1 - open_above))
     level *= np.exp(
         harshness
         * (
             d.pick(d(-0.7, 0), d(-0.2, 0.3), d(-0.2, 0.3), d(0, 0.35))
-            + d(0.03, 0.14) * d.waves(points, 2.0)
-            + d(0.01, 0.05) * d.waves(points, 0.3, 12)
+            + d(0.05, 0.28) * d.waves(points, d(1.5, 4))
+            + d(0.01, 0.08) * d.waves(points, 0.3, 12)
         )
     )
     warmth = harshness * (d.pick(d(-0.04, 0.1), d(0.02, 0.22)) + d(0, 0.05) * d.waves(points, 3.0))

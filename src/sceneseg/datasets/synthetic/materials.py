@@ -82,6 +82,15 @@ def panel(d: Dice) -> Material:
     return d.weighted({wood: 6, white: 2, black: 0.8, plastic: 1})(d)
 
 
+def polished(d: Dice, material: Material) -> Material:
+    """Sometimes glossy, with reflections in its colour and its depth."""
+    if d.chance(0.65):
+        return material
+    gloss = d(0.1, 0.5)
+    sheen = tuple(channel + (1 - channel) * gloss for channel in material.color)
+    return Material(material.color, sheen, (2, 2, 2), BLOTCHES, d(1, 4), d(0, 0.25), d(0, 0.005))
+
+
 def casing(d: Dice) -> Material:
     """The finish of an appliance."""
     return d.pick(white, white, black, metal)(d)

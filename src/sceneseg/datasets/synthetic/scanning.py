@@ -46,7 +46,7 @@ class Scanner:
             d.pick(1, 1, 2),
             d.pick(0.1, 0.3, 0.3, 0.5),
             d.pick(d(0.7, 1.3), d(1.2, 1.8), d(1.2, 2.3)),
-            d(0.7, 1),
+            d(0.55, 1),
         )
 
     @classmethod
@@ -122,15 +122,18 @@ def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None
                 target = d.arrays.uniform(low, high)
                 sights.append((np.minimum(target, (np.inf, np.inf, scanner.top)), None))
     sights += [(np.array([x, y, 0.0]), None) for x, y in plan.standing_places(int(plan.area * 2), 0)]
-    if d.chance(0.2) and scanner.thorough < 1:  # one end of the room is never visited
+    if d.chance(0.25) and scanner.thorough < 1:  # one end of the room is never visited
         heading = turn(d.angle())[0]
         reach = np.array([target @ heading for target, _ in sights])
         sights = [sight for sight, kept in zip(sights, reach < np.quantile(reach, d(0.55, 0.85)), strict=True) if kept]
-    return [sights[i] for i in d.arrays.permutation(len(sights))[: min(230, int(len(sights) * scanner.thorough))]]
+    return [sights[i] for i in d.arrays.permutation(len(sights))[: min(190, int(len(sights) * scanner.thorough))]]
 
 
 def _poses(plan: Plan, scanner: Scanner) -> list[np.ndarray]:
     d, places, poses = plan.dice, _standing_places(plan), []
+    if scanner.thorough < 1 and d.chance(0.5):  # the operator keeps to the middle, and sees nothing from behind
+        outward = np.abs((places - places.mean(0)) / np.ptp(plan.corners, axis=0)).max(1)
+        places = places[outward <= np.quantile(outward, d(0.25, 0.7))]
     for target, yaw in _sights(plan, scanner):
         offset = places - target[:2]
         distance = np.linalg.norm(offset, axis=1) + 1e-6
@@ -197,7 +200,7 @@ def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
     cloud = _simplified(d, cloud, scanner.voxel)
     slide = d.arrays.normal(0, scanner.voxel * 0.15, cloud.points.shape)
     slide -= cloud.normals * np.einsum("ni,ni->n", slide, cloud.normals)[:, None]
-    sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * scanner.drift * 1.8
+    sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * scanner.drift * d.pick(1.5, 2, 4)
     return replace(cloud, points=cloud.points + slide + sag)
 
 
@@ -217,9 +220,9 @@ def tripod(plan: Plan, stage: Stage) -> Cloud:
             normals *= -np.sign(np.einsum("ni,ni->n", normals, outward[hit]))[:, None]
             parts.append((eye + outward[hit] * frame.depth[hit, None], normals, frame.colors[hit], frame.seen[hit]))
     points, normals, colors, faces = map(np.concatenate, zip(*parts, strict=True))
-    return Cloud(points, normals, colors, faces, np.ones(len(faces)))[
-        np.unique(cell_keys(points, 0.02), return_index=True)[1]
-    ]
+    close = ((points[:, :2] > plan.corners.min(0) - 1.5) & (points[:, :2] < plan.corners.max(0) + 1.5)).all(1)
+    cloud = Cloud(points, normals, colors, faces, np.ones(len(faces)))[close]
+    return cloud[np.unique(cell_keys(cloud.points, 0.02), return_index=True)[1]]
 
 
 def ghosts(plan: Plan, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

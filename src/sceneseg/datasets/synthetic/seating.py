@@ -172,7 +172,7 @@ def _upholstered(d: Dice, seats: int, seat_width: float, corner: bool = False) -
             side.box(near(edge + 0.03, 0.035), (rear, front - 0.05), (foot, arm_top), frame)
         shape.add(side.mirrored())
     if corner:
-        reach = front + d(0.55, 1.4)
+        reach = front + d(0.55, 1.8)
         shape.soft((edge - d(0.65, 0.85), edge), (front - 0.05, reach), (foot, seat), cover, radius)
         if d.chance(0.65):
             shape.soft((edge - 0.1, edge + thick), (rear, reach), (foot, top), cover, radius)
@@ -181,8 +181,8 @@ def _upholstered(d: Dice, seats: int, seat_width: float, corner: bool = False) -
 
 
 def couch(d: Dice) -> Shape:
-    seats = d.pick(2, 2, 3, 3)
-    return _upholstered(d, seats, d(0.52, 0.74), corner=seats == 3 and d.chance(0.3))
+    seats = d.pick(2, 2, 3, 3, 3, 4)
+    return _upholstered(d, seats, d(0.52, 0.74), corner=seats > 2 and d.chance(0.4))
 
 
 def armchair(d: Dice) -> Shape:

@@ -56,8 +56,17 @@ HOME = Setting(
         "mat": 0.3,
         "suitcase": 0.5,
     },
-    {"picture": 8, "mirror": 0.8, "clock": 0.7, "shelf": 1.2, "tv": 0.7, "clothes": 0.6, "object": 0.8, "cabinet": 0.3},
-    0.45,
+    {
+        "picture": 10,
+        "mirror": 0.8,
+        "clock": 0.7,
+        "shelf": 1.2,
+        "tv": 0.7,
+        "clothes": 0.6,
+        "object": 0.8,
+        "cabinet": 0.3,
+    },
+    0.6,
 )
 SLEEPING = Setting(
     {
@@ -80,7 +89,7 @@ SLEEPING = Setting(
     },
     {**HOME.litter, "clothes": 2, "laundry basket": 1.5, "suitcase": 1.5, "shoe": 3, "backpack": 2.5, "pillow": 0.3},
     {**HOME.hung, "clothes": 1.5, "towel": 0.8, "mirror": 1.5, "bag": 0.3},
-    0.55,
+    0.7,
 )
 WORK = Setting(
     {
@@ -101,7 +110,7 @@ WORK = Setting(
         "plant": 0.5,
         "water cooler": 0.3,
         "radiator": 0.5,
-        "refrigerator": 0.2,
+        "refrigerator": 0.5,
         "ladder": 0.1,
         "bench": 0.3,
     },
@@ -120,7 +129,7 @@ WORK = Setting(
     },
     {
         "whiteboard": 4,
-        "picture": 3.5,
+        "picture": 5,
         "bulletin board": 1.2,
         "tv": 1,
         "clock": 0.7,
@@ -130,7 +139,7 @@ WORK = Setting(
         "clothes": 0.3,
         "fire extinguisher": 0.3,
     },
-    0.07,
+    0.15,
 )
 PUBLIC = Setting(
     {
@@ -155,7 +164,7 @@ PUBLIC = Setting(
     },
     {"trash can": 3, "leaning": 0.4, "chair": 1.5, "box": 1, "object": 1, "backpack": 0.5},
     {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "tv": 2, "rail": 0.3},
-    0.12,
+    0.25,
 )
 COOKING = Setting(
     {

@@ -1,5 +1,6 @@
 """Walls, floor and ceiling, with their doors and windows."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -137,8 +138,10 @@ def _window(d: Dice, width: float, z: tuple[float, float], recess: float, covere
 
 
 def _curtains(d: Dice, width: float, z: tuple[float, float]) -> list[Shape]:
-    cover, fold, height = m.fabric(d, 0.35), d(0.02, 0.055), z[1] - z[0]
-    if d.chance(0.45):
+    cover, fold, height = m.fabric(d, 0.35), d(0.015, 0.06), z[1] - z[0]
+    if d.chance(0.08):  # a valance
+        return [drape(d, width, 0.45, cover, fold).moved(0, 0.12, z[1] - 0.45)]
+    if d.chance(0.5):
         return [drape(d, width, height, cover, fold).moved(0, 0.12, z[0])]
     panels = [(side, width * d(0.15, 0.42)) for side in (-1, 1)]
     return [drape(d, wide, height, cover, fold).moved(side * (width - wide) / 2, 0.12, z[0]) for side, wide in panels]
@@ -161,7 +164,7 @@ def add_windows(plan: Plan, stock: Stock, count: int, curtained: float) -> None:
         window = _window(d, width, z, recess, covered)
         plan.add(strew(stock, window, ON_SILLS, 6 * recess, sill + 0.05), wall.pose(along), solid=False)
         if curtains:
-            span = min(width + d(0.2, 0.9), 2 * along, 2 * (wall.length - along))
+            span = min(width + d.pick(d(0.2, 0.9), d(0.5, 3)), 2 * along, 2 * (wall.length - along))
             for panel in _curtains(d, span, (d.pick(0.04, 0.04, max(0.04, sill - 0.2)), min(plan.height, z[1] + 0.15))):
                 plan.add(Thing("curtain", panel, extents=[panel.bounds * (1, 0.7, 1)]), wall.pose(along))
         elif heated:
@@ -190,18 +193,19 @@ def add_shell(plan: Plan, flooring: Material, tiled: bool) -> None:
     """Close the furnished room, and lay a corridor around it for open doors to show."""
     d, (low, high) = plan.dice, (plan.corners.min(0), plan.corners.max(0))
     paint, walls = m.wall_paint(d), Shape()
+    paint = replace(paint, roughness=d.pick(0, 0, d(0, 0.004)))
     bands = [((0.0, d(0.07, 0.16)), d(0.006, 0.022), d.pick(m.white, m.black, m.wood)(d))] * d.chance(0.8)
     if tiled or d.chance(0.1):
         bands.append(((0.0, d(0.9, 2.2 if tiled else 1.2)), 0.005, m.tiles(d) if tiled else m.panel(d)))
     if d.chance(0.15):
         bands.append((near(d(0.4, 1.1), d(0.05, 0.12)), d(0.015, 0.05), m.panel(d)))
     for wall in (wall for wall in plan.walls if not wall.absent):
-        shape = _wall_shape(wall, plan, m.wall_paint(d) if d.chance(0.08) else paint, bands)
+        shape = _wall_shape(wall, plan, m.wall_paint(d) if d.chance(0.15) else paint, bands)
         for _ in range(int(wall.length * d(0, 0.9))):  # switches, sockets and notices
             x, z, size = d(0.1, wall.length - 0.1), d.pick(0.35, 1.2, d(1, 1.7)), d(0.07, 0.16)
             if not any(left - 0.2 < x < right + 0.2 for left, right, _, _ in wall.openings):
                 shape.box(near(x, size), (0, d(0.006, 0.03)), near(z, size * 1.4), m.casing(d))
-        if wall.length > 2.5 and not wall.openings and d.chance(0.15):  # a pilaster, or a step in the wall
+        if wall.length > 2 and not wall.openings and d.chance(0.3):  # a pilaster, or a step in the wall
             shape.box(near(d(0.6, wall.length - 0.6), d(0.2, 1.1)), (0, d(0.02, 0.1)), (0, plan.height), paint)
         if wall.length > 2 and d.chance(0.07):  # a bulkhead
             shape.box((0, wall.length), (0, d(0.2, 0.6)), (max(2.2, plan.height - 0.45), plan.height), paint)

@@ -97,7 +97,7 @@ def drape(d: Dice, width: float, height: float, cover: Material, fold: float, ga
     """Hanging cloth with folds `fold` deep, narrowed to the share `gather` at the top."""
     x, z = np.linspace(-width / 2, width / 2, int(width / 0.022) + 4)[:, None], np.linspace(0, 1, 7)
     flat = lattice(x, 0, z * height * 0.08)
-    phase = x * 2 * np.pi / d(0.11, 0.28) + 1.3 * d.waves(flat, 0.6)
+    phase = x * 2 * np.pi / d.pick(d(0.11, 0.28), d(0.2, 0.5)) + 1.3 * d.waves(flat, 0.6)
     y = fold * (np.sin(phase) * (1 - 0.4 * z) + 0.5 * d.waves(flat, 0.8))
     return Shape().sheet(lattice(x * (1 - (1 - gather) * z**2), y, z * height), cover)
 
