@@ -16,7 +16,8 @@ from scipy.special import softmax
 from sceneseg.geometry.measures import measure, membership
 from sceneseg.geometry.surface import Surface
 from sceneseg.vision import priors
-from sceneseg.vision.appearance import Appearance
+from sceneseg.vision.appearance import SHARPNESS, VIEWS, Appearance
+from sceneseg.vision.calibration import load_calibration
 from sceneseg.vision.prompts import embed_names
 from sceneseg.vocabulary import canonical, is_stuff, kind_of, lineage, match_classes
 
@@ -35,6 +36,11 @@ class Weights:
     doubt: float = 0.03  # the chance that the network's answer says nothing
     shape: float = 0.7
     image: float = 0.7
+    calibration: float = 1.0
+    piece: float = 0.5
+    stuff: float = 10.0
+    dist: float = 0.3
+    centre: float = 0.5
 
 
 ZERO_SHOT = Weights()
@@ -69,9 +75,8 @@ class NetworkJudge:
         """[R, C] probabilities, for sets that may be whole objects."""
         return self.pooled(members)
 
-    def of_pieces(self, members: sparse.csr_array) -> np.ndarray:
-        """[R, C] probabilities, for sets whose size says nothing."""
-        return self.pooled(members)
+    def by_family(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities @ membership(self.families, self.families.max() + 1).T
 
     def match(self, classes: Sequence[str]) -> np.ndarray:
         """int [C]: the index in `classes` under which each of `names` is reported; -1 for none."""
@@ -113,11 +118,37 @@ class Judge(NetworkJudge):
     def of_objects(self, members: sparse.csr_array) -> np.ndarray:
         fit = priors.shape_fit(measure(self.surface).of(members))
         expected = softmax(self.weights.shape * fit + np.log(priors.commonness()), 1)
-        return self._weigh(members, expected, self.weights.image * self.look.logits(members, self.texts))
+        return self._weigh(members, expected, self._seen(members, VIEWS))
 
     def of_pieces(self, members: sparse.csr_array) -> np.ndarray:
-        expected = np.tile(priors.commonness(), (members.shape[0], 1))
-        return self._weigh(members, expected, 0.4 * self.weights.image * self.look.logits(members, self.texts, views=4))
+        """[R, C] probabilities, for sets whose size says nothing."""
+        return self._weigh(members, self._usual_piece(members), self.weights.piece * self._seen(members, 4))
+
+    def of_network(self, members: sparse.csr_array) -> np.ndarray:
+        """The same without the images."""
+        return self._weigh(members, self._usual_piece(members), np.zeros(len(self.names)))
+
+    def _usual_piece(self, members: sparse.csr_array) -> np.ndarray:
+        usual = priors.commonness() * np.where(self.stuff[: len(priors.concepts())], self.weights.stuff, 1)
+        return np.tile(usual / usual.sum(), (members.shape[0], 1))
+
+    def _seen(self, members: sparse.csr_array, views: int) -> np.ndarray:
+        """[R, C]: the images' log likelihoods; zero for what no view shows."""
+        embedded = self.look.embed(members, views)
+        directions, offsets = self._discriminant
+        return SHARPNESS * (embedded @ directions.T - offsets) * embedded.any(1, keepdims=True)
+
+    @cached_property
+    def _discriminant(self) -> tuple[np.ndarray, np.ndarray]:
+        """Directions [C, D] and offsets [C]. A name is credited only with what sets a part off from the usual one."""
+        directions, mean, extra = self.weights.image * self.texts, self.look.mean, 0.0
+        table = load_calibration(self.look.encoder, [kind_of(name) or name for name in self.names])
+        if table is not None and self.surface.rgb is not None:
+            rendered = float(np.mean(self.look.worth == 1))
+            directions = directions + self.weights.calibration * rendered * table.directions
+            mean = mean + self.weights.centre * rendered * (table.mean - mean)
+            extra = self.weights.calibration * rendered * self.weights.dist * table.distances
+        return directions, directions @ mean + extra
 
     def _weigh(self, members: sparse.csr_array, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """`expected` [R, known] is the prior, and `seen` [R, C] the images' log likelihood."""

@@ -3,9 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from sceneseg.geometry.measures import membership
-from sceneseg.tasks.naming.judge import NetworkJudge
+from sceneseg.geometry.cells import renumber
+from sceneseg.geometry.measures import contacts, measure, membership
+from sceneseg.tasks.naming.judge import Judge, NetworkJudge
+from sceneseg.vision import priors
+
+SMOOTHING = 2  # rounds in which a superpoint's belief is averaged with its neighbours'
+FOUND_QUALITY = 0.15  # of an object that only the images found
+LEAST_AREA = 0.05  # square metres, of such an object
+SURE_THING = 0.8
+SAME_FAMILY = 0.3
+BETTER_FIT = 0.0
+WHOLE = 0.6
+ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +30,76 @@ class Groups:
 
 
 def regroup(judge: NetworkJudge) -> Groups:
-    grouping = judge.grouping
-    owner = grouping.owner
-    objects = judge.of_objects(membership(owner, len(grouping.quality)))
-    pieces = judge.of_pieces(membership(np.arange(len(owner)), len(owner)))
-    return Groups(owner, grouping.quality, objects, pieces)
+    owner, quality = judge.grouping.owner, judge.grouping.quality
+    objects = judge.of_objects(membership(owner, len(quality)))
+    if not isinstance(judge, Judge):
+        return Groups(owner, quality, objects, judge.grouping.probabilities)
+    groups = _recover(judge, Groups(owner, quality, objects, _pieces(judge, owner < 0)))
+    for _ in range(ROUNDS):
+        groups = _merge(judge, groups)
+    return groups
+
+
+def _pieces(judge: Judge, free: np.ndarray) -> np.ndarray:
+    """[M, C] probabilities for the `free` superpoints, smoothed along each flat surface."""
+    parts, rows = measure(judge.surface), np.flatnonzero(free)
+    beliefs = judge.of_pieces(sparse.eye_array(len(free), dtype=np.float32, format="csr")[rows])
+    pairs = contacts(judge.surface)[rows][:, rows].tocoo()
+    flat = (parts.facings[rows[pairs.row]] * parts.facings[rows[pairs.col]]).sum(1) > 0.7
+    links = sparse.csr_array((flat, (pairs.row, pairs.col)), pairs.shape) + sparse.eye_array(len(rows))
+    links = (links * parts.areas[rows]).astype(np.float32).tocsr()
+    for _ in range(SMOOTHING):
+        beliefs = links @ beliefs / links.sum(1)[:, None]
+    pieces = np.zeros((len(free), len(judge.names)), np.float32)
+    pieces[rows] = beliefs
+    return pieces
+
+
+def _recover(judge: Judge, groups: Groups) -> Groups:
+    """Make objects of connected superpoints that no object owns and that look like one thing, such as a door."""
+    family = judge.by_family(groups.pieces).argmax(1)
+    rows = np.flatnonzero((groups.owner < 0) & (groups.pieces @ judge.stuff < 0.5))
+    pairs = contacts(judge.surface)[rows][:, rows].tocoo()
+    alike = family[rows[pairs.row]] == family[rows[pairs.col]]
+    graph = sparse.coo_array((pairs.data[alike], (pairs.row[alike], pairs.col[alike])), pairs.shape)
+    count, components = connected_components(graph, directed=False)
+    found = np.full(len(family), -1)
+    found[rows] = components
+    members = membership(found, count)
+    beliefs = judge.of_objects(members)
+    things = (beliefs @ judge.stuff < 1 - SURE_THING) & (members @ measure(judge.surface).areas > LEAST_AREA)
+    numbers = np.where(things, len(groups.quality) + np.cumsum(things) - 1, -1)
+    owner, pieces = groups.owner.copy(), groups.pieces.copy()
+    owner[rows] = numbers[components]
+    # What is not clearly an object is a blemish on the surface around it.
+    pieces[rows] = judge.of_network(sparse.eye_array(len(owner), dtype=np.float32, format="csr")[rows])
+    quality = np.append(groups.quality, np.full(things.sum(), FOUND_QUALITY))
+    return Groups(owner, quality, np.vstack([groups.objects, beliefs[things]]), pieces)
+
+
+def _merge(judge: Judge, groups: Groups) -> Groups:
+    """Join pairs of touching fragments that are named alike, where the whole is a likelier size than either."""
+    members = membership(groups.owner, len(groups.quality))
+    first, second = sparse.triu(members @ contacts(judge.surface) @ members.T, 1).nonzero()
+    families = judge.by_family(groups.objects)
+    alike = (families[first] * families[second]).sum(1) > SAME_FAMILY
+    alike &= np.minimum(groups.quality[first], groups.quality[second]) < WHOLE
+    first, second = first[alike], second[alike]
+    if not len(first):
+        return groups
+    parts, known = measure(judge.surface), len(priors.concepts())
+    apart = priors.shape_fit(parts.of(members))
+    together = priors.shape_fit(parts.of(members[first] + members[second]))
+    shared = (groups.objects[first] + groups.objects[second])[:, :known]
+    fits = [np.log((shared * np.exp(fit)).sum(1) + 1e-30) for fit in (together, apart[first], apart[second])]
+    gains = fits[0] - np.maximum(fits[1], fits[2])
+    target, used = np.arange(len(groups.quality)), set()
+    for pair in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > BETTER_FIT)]:
+        if used.isdisjoint(ends := (first[pair], second[pair])):
+            used.update(ends)
+            target[second[pair]] = first[pair]
+    target = renumber(target)
+    quality = np.zeros(target.max() + 1, np.float32)
+    np.maximum.at(quality, target, groups.quality)
+    owner = np.append(target, -1)[groups.owner]
+    return Groups(owner, quality, judge.of_objects(membership(owner, len(quality))), groups.pieces)
