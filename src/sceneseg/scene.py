@@ -148,7 +148,8 @@ class Scene:
 
     def proposals(self) -> list[SceneObject]:
         """The network's overlapping masks under its own class names, best first."""
-        objects, classes = [], self.model.config.classes
+        objects: list[SceneObject] = []
+        classes = self.model.config.classes
         for members, label, score in sorted(self.network.proposals(), key=lambda proposal: -proposal[2]):
             mask = np.zeros(len(self.working.surface.sizes), bool)
             mask[members] = True

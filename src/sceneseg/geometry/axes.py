@@ -66,7 +66,8 @@ def main_axes(normals: np.ndarray) -> tuple[np.ndarray, float]:
     """The three perpendicular directions (rows) that most normals face, and the share of normals that do."""
     some = normals[:: len(normals) // 5000 + 1].astype(np.float64)
     seeds = some[:: len(some) // 300 + 1]
-    votes, found = support(some, seeds), []
+    votes = support(some, seeds)
+    found: list[np.ndarray] = []
     while len(found) < 3 and votes.any():
         mode = _settle(some, seeds[votes.argmax()])
         votes[votes.argmax()] = 0

@@ -150,7 +150,7 @@ def orient_patches(
 ) -> np.ndarray:
     """The unit `normals` [R, 3] of the patches at `centers`, each turned towards free space. z is up."""
     hits, paths, rises = _trace(xyz, patches, centers, normals, max(0.05, round(1.8 * spacing, 2)))
-    sides = np.repeat(np.float32([1, -1]), RAYS) / RAYS
+    sides = np.repeat(np.array([1, -1], np.float32), RAYS) / RAYS
     escaped, lengths = hits < 0, np.abs(paths)
     drops = np.where(escaped, 0, -rises * lengths)
     # The space under a table is free, but no scanner was there.

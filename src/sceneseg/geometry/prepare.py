@@ -61,7 +61,7 @@ def _title(scan: Scan) -> str:
 def _check_count(scan: Scan, count: int) -> None:
     if count > MAX_WORKING_POINTS:
         raise SceneSegError(
-            f"{_title(scan)} needs {count:,} working points, and the limit is {MAX_WORKING_POINTS:,}. "
+            f"{_title(scan)} needs {count:,} working points or more, and the limit is {MAX_WORKING_POINTS:,}. "
             "Cut it into parts or, if its size was misjudged, give its units (--units)."
         )
 

@@ -24,7 +24,7 @@ def valid_rows(points: np.ndarray) -> np.ndarray:
 
 def is_flat(colors: np.ndarray) -> bool:
     """Whether nearly all of `colors` (uint8 [n, 3], n > 0) are the same, as when a program fills in a default."""
-    sample = colors[:: len(colors) // _SAMPLE + 1].astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1])
+    sample = colors[:: len(colors) // _SAMPLE + 1].astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     return bool(np.mean(sample == np.quantile(sample, 0.5, method="nearest")) >= _FLAT_SHARE)
 
 

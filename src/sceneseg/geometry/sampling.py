@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+_COUNTLESS = 1_000_000_000  # samples: counting stops past this, so that refusing a huge mesh is quick
+
 
 @njit(cache=True, nogil=True)
 def _fill(lengths: np.ndarray, step: float, owners: np.ndarray, weights: np.ndarray) -> int:
@@ -12,6 +14,8 @@ def _fill(lengths: np.ndarray, step: float, owners: np.ndarray, weights: np.ndar
     """
     count = 0
     for f in range(len(lengths)):
+        if count > _COUNTLESS:
+            break
         a = 0 if lengths[f, 0] >= max(lengths[f, 1], lengths[f, 2]) else 1 if lengths[f, 1] >= lengths[f, 2] else 2
         b, c = (a + 1) % 3, (a + 2) % 3
         along = (lengths[f, a] + lengths[f, c] - lengths[f, b]) / 2

@@ -15,7 +15,9 @@ from sceneseg.geometry.regions import connected_parts, cut_by_grid, flatten, ref
 
 # Weights make unlike things comparable: each is the length, in feature space, of one unit of its quantity.
 # A unit normal has weight 1.
-_OPPONENTS = 4 * np.float32([[0.7 / 3] * 3, [1, -1, 0], [0.5, 0.5, -1]])  # lightness counts less: shadows change it
+_OPPONENTS = 4 * np.array(
+    [[0.7 / 3] * 3, [1, -1, 0], [0.5, 0.5, -1]], np.float32
+)  # lightness counts less: shadows change it
 _PATCH_CELL = 0.1  # metres
 _PATCH_COMPACTNESS = 8.0  # for a metre from a patch's centre
 _COMPACTNESS = 2.0  # for a metre between two regions' centres
@@ -37,7 +39,7 @@ def _features(xyz: np.ndarray, normals: np.ndarray, rgb: np.ndarray | None) -> n
 
 
 def _scaled(features: np.ndarray, per_metre: float) -> np.ndarray:
-    return features * np.float32([per_metre] * 3 + [1] * 6)
+    return features * np.array([per_metre] * 3 + [1] * 6, np.float32)
 
 
 @njit(cache=True, nogil=True)

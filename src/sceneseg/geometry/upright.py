@@ -106,7 +106,7 @@ def camera_axis(points: np.ndarray) -> str | None:
         return None
     # The edges of a picture are straight: its rim stays at the same angle, however near or far the surface is.
     low, high = np.quantile(pixels, [0.002, 0.998], 0)
-    counts = np.histogram2d(*pixels.T, 10, [*zip(low, high, strict=True)])[0]
+    counts = np.histogram2d(pixels[:, 0], pixels[:, 1], 10, np.column_stack([low, high]))[0]
     centred = (np.abs(low + high) < 0.3 * (high - low)).all()
     if not centred or np.mean(counts > 0.1 * counts.mean()) < 0.75 or np.ptp(depth) < 0.3 * np.abs(depth).max():
         return None
