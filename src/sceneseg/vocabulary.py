@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sceneseg.errors import SceneSegError
 
-MAX_CLASSES = 5000
+MAX_CLASSES = 2000
 MAX_NAME_LENGTH = 200
 
 

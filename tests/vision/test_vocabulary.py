@@ -63,7 +63,7 @@ def test_the_callers_spelling_and_order_are_kept():
         (3, "not a list"),
         (["Trash can", "trash_can"], "twice"),
         (["x" * 201], "longer than"),
-        ([f"class {i}" for i in range(5001)], "5001 names"),
+        ([f"class {i}" for i in range(2001)], "2001 names"),
     ],
 )
 def test_bad_lists_are_explained(classes, cause):

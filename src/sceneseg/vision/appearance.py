@@ -67,14 +67,11 @@ class Look:
         embedded = self.embed(membership(self.regions, self.regions.max() + 1))
         return embedded.sum(0) / max(embedded.any(1).sum(), 1)
 
-    def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
-        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part; 0 if unseen."""
-        embedded = self.embed(masks, views)
-        return SHARPNESS * (embedded - self.mean * embedded.any(1, keepdims=True)) @ targets.T
-
     def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
-        """`logits` for texts, which are used as they are written."""
-        return self.logits(masks, unit(self.encoder.embed_texts(texts)))
+        """float32 [R, T]: logits of how much better each text fits each mask than the usual part; 0 if unseen."""
+        embedded = self.embed(masks)
+        centred = embedded - self.mean * embedded.any(1, keepdims=True)
+        return SHARPNESS * centred @ unit(self.encoder.embed_texts(texts)).T
 
 
 class Appearance:

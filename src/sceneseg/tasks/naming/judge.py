@@ -30,21 +30,23 @@ VAGUE = (CATCH_ALL, "structure", "appliance", "other furniture")  # no picture l
 
 @dataclass(frozen=True)
 class Weights:
-    """Exponents of the sources of evidence. They are not independent, so each is under 1."""
+    """Exponents of the sources of evidence. They are not independent, so none counts in full."""
 
-    network: float = 0.6
-    doubt: float = 0.03  # the chance that the network's answer says nothing
-    shape: float = 0.7
-    image: float = 0.7
-    calibration: float = 1.0
-    piece: float = 0.5
-    stuff: float = 10.0
-    dist: float = 0.3
-    centre: float = 0.5
+    network: float = 0.7
+    doubt: float = 0.01  # the chance that the network's answer says nothing
+    shape: float = 0.6
+    usual: float = 0.2  # of the prior among the network's classes, most of which the network has learnt already
+    text: float = 0.65  # of the likeness of images to names
+    calibration: float = 0.6  # of their likeness to generated examples
+    piece: float = 0.5  # of the images, for a single superpoint
 
 
 ZERO_SHOT = Weights()
-TRUSTED = Weights(network=1.0, doubt=0.003, image=0.5)  # for a network that was trained on real labels
+TRUSTED = Weights(network=1.0, doubt=0.003, usual=0.0, text=0.5)  # for a network that was trained on real labels
+STUFF_ODDS = 30  # a stray piece is this much likelier to be wall, floor or ceiling than a whole object is
+_STRANGER = 0.01  # the prior of a name that is like no known one
+_UNTAUGHT = 0.5  # the doubt about a name that falls under none of the network's classes
+_PIECE_VIEWS = 4
 
 
 class NetworkJudge:
@@ -71,8 +73,8 @@ class NetworkJudge:
         sizes = self.surface.sizes.astype(np.float32)
         return members @ (self.grouping.probabilities * sizes[:, None]) / (members @ sizes)[:, None]
 
-    def of_objects(self, members: sparse.csr_array) -> np.ndarray:
-        """[R, C] probabilities, for sets that may be whole objects."""
+    def of_objects(self, members: sparse.csr_array, quality: np.ndarray | float = 1.0) -> np.ndarray:
+        """[R, C] probabilities. `quality` [R] is the chance that each set is a whole object."""
         return self.pooled(members)
 
     def by_family(self, probabilities: np.ndarray) -> np.ndarray:
@@ -115,22 +117,41 @@ class Judge(NetworkJudge):
         heads = np.array(match_classes(self.names, classes))
         return np.where(heads >= 0, heads, rest), membership(np.append(merged, rest), len(classes) + 1)
 
-    def of_objects(self, members: sparse.csr_array) -> np.ndarray:
+    def of_objects(self, members: sparse.csr_array, quality: np.ndarray | float = 1.0) -> np.ndarray:
         fit = priors.shape_fit(measure(self.surface).of(members))
         expected = softmax(self.weights.shape * fit + np.log(priors.commonness()), 1)
-        return self._weigh(members, expected, self._seen(members, VIEWS))
+        whole = np.reshape(quality, (-1, 1))
+        prior = self._prior(members, whole * expected + (1 - whole) * self._usual_piece)
+        return softmax(prior + self._seen(members, VIEWS), 1)
 
-    def of_pieces(self, members: sparse.csr_array) -> np.ndarray:
-        """[R, C] probabilities, for sets whose size says nothing."""
-        return self._weigh(members, self._usual_piece(members), self.weights.piece * self._seen(members, 4))
+    def of_pieces(self, superpoints: np.ndarray, *, images: bool = True) -> np.ndarray:
+        """[R, C] probabilities for single superpoints, whose size says nothing."""
+        members = sparse.eye_array(len(self.surface.sizes), dtype=np.float32, format="csr")[superpoints]
+        prior = self._prior(members, self._usual_piece[None])
+        return softmax(prior + self.weights.piece * self._seen(members, _PIECE_VIEWS) if images else prior, 1)
 
-    def of_network(self, members: sparse.csr_array) -> np.ndarray:
-        """The same without the images."""
-        return self._weigh(members, self._usual_piece(members), np.zeros(len(self.names)))
+    @cached_property
+    def _usual_piece(self) -> np.ndarray:
+        usual = priors.commonness() * np.where(self.stuff[: len(priors.concepts())], STUFF_ODDS, 1)
+        return usual / usual.sum()
 
-    def _usual_piece(self, members: sparse.csr_array) -> np.ndarray:
-        usual = priors.commonness() * np.where(self.stuff[: len(priors.concepts())], self.weights.stuff, 1)
-        return np.tile(usual / usual.sum(), (members.shape[0], 1))
+    def _prior(self, members: sparse.csr_array, expected: np.ndarray) -> np.ndarray:
+        """[R, C] log beliefs before the images, from the network and what is `expected` [R, known] without it.
+
+        Each class of the network is shared among the names under it in proportion to what is expected.
+        """
+        known, (heads, merge), weights = expected.shape[1], self._heads, self.weights
+        pooled = self.pooled(members)
+        said = np.column_stack([pooled, (1 - pooled.sum(1)).clip(min=0)]) @ merge.T
+        totals = (expected @ membership(heads[:known], said.shape[1]).T)[:, heads[:known]] + 1e-20
+        # A network that was never shown a thing has to call it something else, so its silence means little.
+        doubt = np.where(heads[:known] == len(self.grouping.classes), _UNTAUGHT, weights.doubt)
+        prior = (said[:, heads[:known]] + doubt * totals) ** weights.network
+        prior *= expected * totals ** (weights.usual - 1)
+        borrowed = prior @ self.kin.T + (1 - self.kin.sum(1)).clip(min=0) * _STRANGER * prior.sum(1, keepdims=True)
+        trained = (said[:, heads[known:]] + weights.doubt * borrowed) ** weights.network
+        is_trained = np.arange(known, len(self.names)) < self.unasked
+        return np.log(np.hstack([prior, np.where(is_trained, trained, borrowed)]) + 1e-30)
 
     def _seen(self, members: sparse.csr_array, views: int) -> np.ndarray:
         """[R, C]: the images' log likelihoods; zero for what no view shows."""
@@ -141,32 +162,16 @@ class Judge(NetworkJudge):
     @cached_property
     def _discriminant(self) -> tuple[np.ndarray, np.ndarray]:
         """Directions [C, D] and offsets [C]. A name is credited only with what sets a part off from the usual one."""
-        directions, mean, extra = self.weights.image * self.texts, self.look.mean, 0.0
+        directions, mean = self.weights.text * self.texts, self.look.mean
         table = load_calibration(self.look.encoder, [kind_of(name) or name for name in self.names])
-        if table is not None and self.surface.rgb is not None:
-            rendered = float(np.mean(self.look.worth == 1))
-            directions = directions + self.weights.calibration * rendered * table.directions
-            mean = mean + self.weights.centre * rendered * (table.mean - mean)
-            extra = self.weights.calibration * rendered * self.weights.dist * table.distances
-        return directions, directions @ mean + extra
-
-    def _weigh(self, members: sparse.csr_array, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        """`expected` [R, known] is the prior, and `seen` [R, C] the images' log likelihood."""
-        known, (heads, merge) = expected.shape[1], self._heads
-        pooled = self.pooled(members)
-        said = np.column_stack([pooled, (1 - pooled.sum(1)).clip(min=0)]) @ merge.T
-        # A class of the network is shared among the names under it as the prior would share it.
-        totals = expected @ membership(heads[:known], said.shape[1]).T
-        shared = expected * (said / (totals + 1e-12))[:, heads[:known]]
-        doubt, power = self.weights.doubt, self.weights.network
-        prior = (shared + doubt * expected) ** power * expected ** (1 - power)
-        borrowed = prior @ self.kin.T + (1 - self.kin.sum(1)) * _STRANGER * prior.sum(1, keepdims=True)
-        has_head = np.isin(self.names[known:], [canonical(name) for name in self.grouping.classes])
-        prior = np.hstack([prior, np.where(has_head, (said[:, heads[known:]] + doubt * borrowed) ** power, borrowed)])
-        return softmax(np.log(prior + 1e-30) + seen, 1)
-
-
-_STRANGER = 0.01  # the prior of a name that is like no known one
+        if table is None or self.surface.rgb is None:
+            return directions, directions @ mean
+        rendered = np.mean(self.look.worth == 1)  # the table knows coloured renderings only
+        weight = self.weights.calibration * rendered
+        directions = directions + weight * table.directions
+        # The scan's own mean holds its lighting, but also its furniture: in a room of chairs it hides the chairs.
+        mean = mean + rendered / 2 * (table.mean - mean)
+        return directions, directions @ mean + weight * table.distances / 2
 
 
 def _relate(new: Sequence[str], texts: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:

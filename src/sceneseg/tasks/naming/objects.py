@@ -16,7 +16,7 @@ from sceneseg.vocabulary import canonical, is_stuff, resolve_classes
 if TYPE_CHECKING:
     from sceneseg.tasks.grouping import Grouping
 
-LISTED_ODDS = 3.0  # that the user listed a class is evidence that it is there
+LISTED_ODDS = 2.0  # that the user listed a class is evidence that it is there
 LEAST_PROBABILITY = 0.08
 
 

@@ -14,11 +14,11 @@ from sceneseg.vision import priors
 SMOOTHING = 2  # rounds in which a superpoint's belief is averaged with its neighbours'
 FOUND_QUALITY = 0.15  # of an object that only the images found
 LEAST_AREA = 0.05  # square metres, of such an object
-SURE_THING = 0.8
-SAME_FAMILY = 0.3
-BETTER_FIT = 0.0
-WHOLE = 0.6
-ROUNDS = 3
+SURE_THING = 0.8  # the least chance that it is no wall, floor or ceiling
+SAME_FAMILY = 0.3  # the least chance that two fragments are the same sort of thing
+BETTER_FIT = 0.0  # the least gain in the log likelihood of their size
+WHOLE = 0.6  # two objects that both have this quality are never joined
+ROUNDS = 3  # of merging; each joins an object to at most one other
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Groups:
 
 def regroup(judge: NetworkJudge) -> Groups:
     owner, quality = judge.grouping.owner, judge.grouping.quality
-    objects = judge.of_objects(membership(owner, len(quality)))
+    objects = judge.of_objects(membership(owner, len(quality)), quality)
     if not isinstance(judge, Judge):
         return Groups(owner, quality, objects, judge.grouping.probabilities)
     groups = _recover(judge, Groups(owner, quality, objects, _pieces(judge, owner < 0)))
@@ -43,7 +43,7 @@ def regroup(judge: NetworkJudge) -> Groups:
 def _pieces(judge: Judge, free: np.ndarray) -> np.ndarray:
     """[M, C] probabilities for the `free` superpoints, smoothed along each flat surface."""
     parts, rows = measure(judge.surface), np.flatnonzero(free)
-    beliefs = judge.of_pieces(sparse.eye_array(len(free), dtype=np.float32, format="csr")[rows])
+    beliefs = judge.of_pieces(rows)
     pairs = contacts(judge.surface)[rows][:, rows].tocoo()
     flat = (parts.facings[rows[pairs.row]] * parts.facings[rows[pairs.col]]).sum(1) > 0.7
     links = sparse.csr_array((flat, (pairs.row, pairs.col)), pairs.shape) + sparse.eye_array(len(rows))
@@ -66,13 +66,13 @@ def _recover(judge: Judge, groups: Groups) -> Groups:
     found = np.full(len(family), -1)
     found[rows] = components
     members = membership(found, count)
-    beliefs = judge.of_objects(members)
+    beliefs = judge.of_objects(members, 0.5)
     things = (beliefs @ judge.stuff < 1 - SURE_THING) & (members @ measure(judge.surface).areas > LEAST_AREA)
     numbers = np.where(things, len(groups.quality) + np.cumsum(things) - 1, -1)
     owner, pieces = groups.owner.copy(), groups.pieces.copy()
     owner[rows] = numbers[components]
     # What is not clearly an object is a blemish on the surface around it.
-    pieces[rows] = judge.of_network(sparse.eye_array(len(owner), dtype=np.float32, format="csr")[rows])
+    pieces[rows] = judge.of_pieces(rows, images=False)
     quality = np.append(groups.quality, np.full(things.sum(), FOUND_QUALITY))
     return Groups(owner, quality, np.vstack([groups.objects, beliefs[things]]), pieces)
 
@@ -102,4 +102,4 @@ def _merge(judge: Judge, groups: Groups) -> Groups:
     quality = np.zeros(target.max() + 1, np.float32)
     np.maximum.at(quality, target, groups.quality)
     owner = np.append(target, -1)[groups.owner]
-    return Groups(owner, quality, judge.of_objects(membership(owner, len(quality))), groups.pieces)
+    return Groups(owner, quality, judge.of_objects(membership(owner, len(quality)), quality), groups.pieces)
