@@ -27,8 +27,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
 
 def _scan(workspace: Workspace, meter: Meter, size: str, analyze: Callable[[], sceneseg.Scene]) -> None:
     meter.heading(f"The API, {size} scan: {len(sceneseg.read_scan(workspace.scan_file(size))):,} points")
-    target = "target: 110 units, 2.5 GB" if workspace.device == "cpu" else "target on an H100: 1 s"
-    meter.first("file to named objects", lambda: analyze().segment(), note=target * (size == "usual"))
+    meter.first("file to named objects", lambda: analyze().segment())
     scene = meter.first("analyze, from the disk cache", analyze)
     result = meter.first("segment, from the disk cache", scene.segment)
     _prompts(meter, scene, size)

@@ -86,6 +86,17 @@ class Layer:
         return float(torch.stack([(a - b).norm() / b.norm() for a, b in zip(actual, expected, strict=True)]).max())
 
 
+def kernel_milliseconds(layer: Layer) -> float:
+    """The device's time for both kernels, replayed from a graph so that the host's speed plays no part."""
+    x, _, gradient = layer.tensors
+    layer.step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        layer.forward()
+        gpu.weight_gradient(x, gradient, layer.map.forward)
+    return milliseconds(graph.replay)
+
+
 def layers_of(pyramid: list[Level], dtype: torch.dtype) -> list[Layer]:
     return [Layer(getattr(pyramid[level], kind), c_in, c_out, dtype) for level, kind, c_in, c_out in LAYERS]
 
@@ -131,7 +142,7 @@ def tune(voxels: Tensor, dtype: torch.dtype, seconds: float) -> None:
         layers = layers_of(build_pyramid(voxels, 5), dtype)
         layers = [layers[1], layers[5], layers[8]]
         right = all(layer.error() <= TOLERANCE[dtype] for layer in layers[1:])
-        return sum(milliseconds(layer.step) for layer in layers) if right else float("inf")
+        return sum(map(kernel_milliseconds, layers)) if right else float("inf")
 
     deadline, best, least = time.monotonic() + seconds, gpu.tuning, cost()
     print(f"\n{least:.3f} ms with {best}")

@@ -73,7 +73,11 @@ def _write_image_model(folder: Path) -> None:
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import SiglipConfig, SiglipModel
 
-    SiglipModel(SiglipConfig()).save_pretrained(folder)
+    with torch.device("meta"):  # its own initialisation is slow
+        model = SiglipModel(SiglipConfig())
+    for name, parameter in model.to_empty(device="cpu").named_parameters():
+        parameter.data.normal_(float("norm" in name and name.endswith("weight")), 0.02)
+    model.save_pretrained(folder)
     tokens = ["</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = Tokenizer(models.BPE({token: number for number, token in enumerate(tokens)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel()

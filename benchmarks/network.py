@@ -35,13 +35,6 @@ def run(workspace: Workspace, meter: Meter) -> None:
     target = "target on two cores: 15 units" if on_cpu else ""
     meter.heading(f"The paper network: {len(scan):,} points, {len(surface.sizes):,} given superpoints")
 
-    cloud = Cloud.of(surface, model.device)
-    batch = meter.warm("voxels, features and maps", lambda: make_batch([cloud], model.config.architecture))
-    operations = _backbone(meter, model.network.backbone, batch)
-    encoded = encode(model, surface)
-    operations += _decoder(meter, encoded)
-    meter.warm("post-processing", lambda: paper.panoptic(encoded))
-
     def segment(given: np.ndarray | None) -> None:
         workspace.empty_cache()
         analyze(scan, model=model, superpoints=given).segment()
@@ -50,9 +43,16 @@ def run(workspace: Workspace, meter: Meter) -> None:
         prepared, _ = prepare_surface(scan, frame, spacing=None)
         paper.panoptic(encode(model, prepared))
 
+    meter.warm("points to masks, superpoints included", to_masks, note="" if on_cpu else "target on an H100: 60 ms")
+    meter.warm("  of which superpoints and normals", lambda: prepare_surface(scan, frame, spacing=None))
+    meter.warm("points to masks, superpoints given", lambda: paper.panoptic(encode(model, surface)))
+    cloud, encoded = Cloud.of(surface, model.device), encode(model, surface)
+    batch = meter.warm("voxels, features and maps", lambda: make_batch([cloud], model.config.architecture))
+    operations = _decoder(meter, encoded)
+    meter.warm("post-processing", lambda: paper.panoptic(encoded))
+    operations += _backbone(meter, model.network.backbone, batch)
     meter.warm("analyze + segment", lambda: segment(superpoints), operations=operations, note=target)
     meter.warm("analyze + segment, superpoints included", lambda: segment(None))
-    meter.warm("points to masks, superpoints included", to_masks, note="" if on_cpu else "target on an H100: 60 ms")
 
 
 def _difference(actual: Tensor, expected: Tensor) -> str:

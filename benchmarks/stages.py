@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
-from sceneseg import analyze, read_scan
+from sceneseg import Result, analyze, read_scan
 from sceneseg.geometry.frame import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.segmentator import segment_mesh
@@ -17,9 +17,15 @@ from sceneseg.vision.appearance import Appearance
 
 def run(workspace: Workspace, meter: Meter) -> None:
     path, model = workspace.scan_file(), load_model(workspace.model, workspace.device)
-    result = analyze(path, model=model).segment()  # loads the models and compiles the kernels
+
+    def whole() -> Result:
+        workspace.empty_cache()
+        return analyze(path, model=model).segment()
+
+    meter.heading("The default model by stage, usual scan")
+    target = "target: 110 units, 2.5 GB" if workspace.device == "cpu" else "target on an H100: 1 s"
+    result = meter.warm("file to named objects", whole, note=target)
     workspace.empty_cache()
-    meter.heading(f"The default model by stage: {len(result.semantic):,} points, {len(result.objects)} objects")
     scan = meter.warm("read the file", lambda: read_scan(path))
     frame = meter.warm("find units and axes", lambda: find_frame(scan))
     spacing = model.config.spacing

@@ -32,7 +32,9 @@ def _loop_bounds(monkeypatch):
         ("wide", 3, 5, torch.float16),
     ],
 )
-def test_kernels_match_the_reference(monkeypatch, kind, c_in, c_out, dtype):
+@pytest.mark.parametrize("grouped_from", [0, 1 << 30])
+def test_kernels_match_the_reference(monkeypatch, kind, c_in, c_out, dtype, grouped_from):
+    monkeypatch.setattr(gpu, "tuning", gpu.Tuning(grouped_from=grouped_from))
     monkeypatch.setattr(convolution, "triton_is_right", lambda *_, **__: True)
     kernel_map = all_maps(random_voxels(0, count=40 if kind == "wide" else 170, side=7), extent=(7, 7, 7))[kind]
     assert_matches_reference("triton", kernel_map, c_in, c_out, dtype, self_check.TOLERANCE[dtype])
@@ -44,5 +46,5 @@ def test_right_kernels_pass_their_own_check(gradient):
 
 
 def test_tiles_skip_the_offsets_that_they_do_not_use():
-    tiles = gpu.arrange_tiles(all_maps(random_voxels(0, count=9000, side=30))["up"].forward.rows)
+    tiles = gpu.group_tiles(all_maps(random_voxels(0, count=9000, side=30))["up"].forward.rows)
     assert tiles.counts.sum() <= len(tiles.counts) + 8

@@ -24,7 +24,8 @@ def test_kernels_in_the_interpreter():
 @pytest.mark.filterwarnings("error:The Triton convolution")
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize(("c_in", "c_out"), [(6, 32), (64, 64), (192, 96)])
-def test_kernels_on_a_gpu(dtype, c_in, c_out):
+def test_kernels_on_a_gpu(monkeypatch, dtype, c_in, c_out):
+    monkeypatch.setattr(gpu, "tuning", gpu.Tuning(grouped_from=100_000))  # between the sizes of these tables
     for kernel_map in all_maps(random_voxels(0, count=9000, side=31).cuda(), extent=(31, 31, 31)).values():
         assert_matches_reference("triton", kernel_map, c_in, c_out, dtype, self_check.TOLERANCE[dtype])
 

@@ -19,6 +19,7 @@ class Tuning:
 
     rows: int = 128  # outputs in a tile
     window: int = 15  # log2 of the outputs among which tiles are chosen; a small window stays in cache
+    grouped_from: int = 1 << 21  # entries in a table
     warps: int = 4
     stages: int = 3
     pairs: int = 64  # pairs in one step of the weight gradient
@@ -48,6 +49,17 @@ class Pairs(NamedTuple):
 
 
 def arrange_tiles(rows: Tensor) -> Tiles:
+    """A small table is left in its order: grouping it would take the host longer than it saves the device."""
+    if rows.numel() >= tuning.grouped_from:
+        return group_tiles(rows)
+    sources = pad(rows, (0, -rows.shape[1] % tuning.rows), value=-1).view(len(rows), -1, tuning.rows).transpose(0, 1)
+    tiles, offsets, _ = sources.shape
+    numbers = torch.arange(max(offsets, tiles * tuning.rows), dtype=torch.int32, device=rows.device)
+    used = numbers[:offsets].expand(tiles, -1).contiguous()
+    return Tiles(sources.contiguous(), used, rows.new_full((tiles,), offsets), numbers[: tiles * tuning.rows])
+
+
+def group_tiles(rows: Tensor) -> Tiles:
     rows = pad(rows, (0, -rows.shape[1] % tuning.rows), value=-1)
     offsets, outputs = rows.shape
     numbers = torch.arange(max(offsets, outputs), dtype=torch.int32, device=rows.device)

@@ -36,7 +36,8 @@ def _error(device: torch.device, dtype: torch.dtype, c_in: int, c_out: int, grad
     inputs, outputs, density = 211, 2100 if gradient else 300, torch.tensor([0.5, 0.0, 1.0, 0.02, 0.3])[:, None]
     rows = torch.randint(inputs, (len(density), outputs), generator=generator, dtype=torch.int32)
     rows[torch.rand(rows.shape, generator=generator) >= density] = -1
-    neighbours = Neighbours(rows.to(device))
+    rows = rows.to(device)
+    neighbours = Neighbours(rows, {gpu.arrange_tiles: gpu.group_tiles(rows)})  # as a large table would be
     x, weight, y = (
         torch.randn(shape, generator=generator).to(device, dtype)
         for shape in ((inputs, c_in), (len(rows), c_in, c_out), (outputs, c_out))
