@@ -8,7 +8,6 @@ from PIL import Image
 from tiny_sam import ANY_MASK, ColorSam
 
 from sceneseg.errors import SceneSegError
-from sceneseg.geometry.views import Photographer
 from sceneseg.tasks.grouping import Grouping
 from sceneseg.tasks.voting import Ballot, collect_ballots, vote
 from sceneseg.training.example import majority
@@ -83,7 +82,7 @@ def test_pseudo_masks_recover_the_objects(rendered, sights):
 def test_voting_merges_fragments_splits_clumps_and_keeps_the_rest():
     surface, boxes = room_surface()
     truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
-    ballots = collect_ballots(Photographer(surface), truth, ColorSam())
+    ballots = collect_ballots(surface, truth, ColorSam())
 
     def voted(owner, probabilities=None):
         count = owner.max() + 1

@@ -22,7 +22,8 @@ PHOTO_WORTH = 3.0  # how many renderings a photo is worth
 _MARGIN = 1.5  # of a view's width over its subject's
 _WIDTHS = 2.4, 4.5  # metres, at the subject. Any closer, and a scan is a blur that the image model cannot read
 _ZOOMS = 1.0, 1.35, 0.8  # of successive views around a subject
-_THUMBNAIL = 32
+_THUMBNAIL, _SURVEY = 32, 96  # pixels: to weigh a view, and to find the subjects in a photo
+_CROPS = 3  # of each object; a photo names an object far better when it is cut to it
 _DIRECTIONS, _TRIED = 16, 8  # around each subject, and how many of them get a thumbnail
 _TILE = 1.8  # metres: the pieces in which walls and floors are looked at
 _DEPTH_TOLERANCE = 0.15  # metres between a photo's depth and the scan's
@@ -103,11 +104,14 @@ class Photographer:
             np.minimum(parts.areas / 4, 1) * (0.1 + 0.6 * upright),
         )
         subjects = np.flatnonzero(is_object | (worth > 0.1 * worth.max()))
-        shots = self._around(parts, subjects) + self._crops(parts, subjects, regions)
+        crops = self._crops(subjects, regions, np.where(is_object, round(_CROPS * effort), round(effort)))
+        photographed = np.bincount([shot.subject for shot in crops], minlength=len(worth))
+        worth = np.where(photographed > 0, 0, worth)
+        shots = self._around(parts, subjects[photographed[subjects] == 0])
         pixel_regions = np.append(regions[self.surface.superpoints], -1)
         offers = thread_map(lambda shot: self._offer(shot, pixel_regions), shots)
         count = int(effort * min(8 + 2 * worth.sum(), max(90, 0.5 * parts.areas.sum())))
-        return sorted(_choose(offers, worth, count), key=lambda shot: -1 if shot.photo is None else shot.photo)
+        return _choose(offers, worth, count) + _distinct(crops)
 
     def _around(self, parts: Measures, subjects: np.ndarray) -> list[Shot]:
         """Cameras near eye height, on the sides that each subject was scanned from."""
@@ -130,30 +134,31 @@ class Photographer:
                 shots.append(Shot(camera, subject, zoom * distance - min(sizes[subject, 1] / 2, 0.1), zoom))
         return shots
 
-    def _crops(self, parts: Measures, subjects: np.ndarray, regions: np.ndarray) -> list[Shot]:
-        """For each subject, squares cut from the photos that show most of it."""
+    def _crops(self, subjects: np.ndarray, regions: np.ndarray, counts: np.ndarray) -> list[Shot]:
+        """Tight squares around each subject, from as many of the photos that show most of it as `counts` allows."""
         if self.photos is None:
             return []
         pixel_regions = np.append(regions[self.surface.superpoints], -1)
         found: dict[int, list[tuple[float, Shot]]] = {subject: [] for subject in subjects.tolist()}
         for index, camera in enumerate(self.photos.cameras):
-            small = camera.resized(64, max(round(64 * camera.height / camera.width), 1))
+            small = camera.resized(_SURVEY, max(round(_SURVEY * camera.height / camera.width), 1))
             view = render(self._coarse, small, blend=False)
             seen = pixel_regions[view.points]
             for subject in found.keys() & set(np.unique(seen).tolist()):
                 rows, columns = np.nonzero(seen == subject)
-                low, high = np.array([columns.min(), rows.min()]), np.array([columns.max(), rows.max()]) + 1
-                box = _square_around(low * camera.width / 64, high * camera.width / 64, camera)
+                low, high = np.quantile([columns, rows], [0.01, 0.99], axis=1) + np.array([[0], [1]])
+                box = _square_around(low * camera.width / _SURVEY, high * camera.width / _SURVEY, camera)
                 shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), subject, photo=index, box=box)
-                found[subject].append((float(view.depth[rows, columns].sum()), shot))
-        return [shot for shots in found.values() for _, shot in heapq.nlargest(_TRIED, shots, lambda pair: pair[0])]
+                found[subject].append((float((view.depth[rows, columns] ** 1.5).sum()), shot))
+        best = (heapq.nlargest(counts[subject], shots, lambda pair: pair[0]) for subject, shots in found.items())
+        return [shot for shots in best for _, shot in shots]
 
     def _offer(self, shot: Shot, pixel_regions: np.ndarray) -> _Offer:
         points = render(self._coarse, shot.camera, see_through=shot.see_through, blend=False).points.ravel()
         front = self.surface.normals[points] @ shot.camera.pose[:3, 2] < 0.2
         regions, counts = np.unique(pixel_regions[points[front & (points >= 0)]], return_counts=True)
         gains = counts / points.size * shot.zoom**2 * np.where(regions == shot.subject, 1, 0.5)
-        return _Offer(shot, regions, gains * (1 if shot.photo is None else PHOTO_WORTH))
+        return _Offer(shot, regions, gains)
 
     def _load_photo(self, index: int) -> tuple[Image.Image, Image.Image | None]:
         assert self.photos is not None
@@ -182,9 +187,19 @@ class Photographer:
 
 def _square_around(low: np.ndarray, high: np.ndarray, camera: Camera) -> tuple[float, float, float, float]:
     limits = np.array([camera.width, camera.height])
-    side = float(np.clip(1.3 * (high - low).max(), limits.min() / 4, limits.min()))
+    side = float(np.clip(1.15 * (high - low).max(), limits.min() / 7, limits.min()))
     left, top = np.clip((low + high - side) / 2, 0, limits - side).tolist()
     return left, top, min(left + side, camera.width), min(top + side, camera.height)
+
+
+def _distinct(crops: list[Shot]) -> list[Shot]:
+    """Photo by photo, without the crops that nearly repeat another."""
+    kept: dict[int | None, list[Shot]] = {}
+    for shot in sorted(crops, key=lambda shot: shot.photo or 0):
+        others, side = kept.setdefault(shot.photo, []), shot.box[2] - shot.box[0]
+        if all(np.abs(np.subtract(shot.box, other.box)).max() > 0.15 * side for other in others):
+            others.append(shot)
+    return [shot for shots in kept.values() for shot in shots]
 
 
 def _choose(offers: list[_Offer], worth: np.ndarray, count: int) -> list[Shot]:

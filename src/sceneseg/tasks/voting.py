@@ -9,11 +9,10 @@ from scipy.spatial import KDTree
 
 from sceneseg.geometry.measures import membership
 from sceneseg.geometry.surface import Surface
-from sceneseg.geometry.views import Photographer
-from sceneseg.progress import track
+from sceneseg.geometry.views import Photos
 from sceneseg.tasks.grouping import Grouping
+from sceneseg.vision.lifting import lift_masks
 from sceneseg.vision.sam import Sam
-from sceneseg.vision.sam3d import on_pixels
 
 MATCH = 0.7  # a mask matches what it overlaps with this IoU, and holds what it covers this much of
 MAJORITY = 0.6
@@ -45,15 +44,9 @@ class Ballot:
         return sizes, shared, shared / (sizes[:, None] + self.covered.sum(1) - shared).clip(1e-9)
 
 
-def collect_ballots(photographer: Photographer, owner: np.ndarray, sam: Sam) -> list[Ballot]:
-    ballots = []
-    for shot in track(photographer.plan(owner), "Checking objects with SAM"):
-        view = photographer.take(shot, sam.settings.side)
-        masks = sam.everything(view.image)
-        points, inside = on_pixels(view.points, masks)
-        if inside.size:
-            ballots.append(Ballot.of(photographer.surface.superpoints[points], inside, masks[0].size))
-    return ballots
+def collect_ballots(surface: Surface, owner: np.ndarray, sam: Sam, photos: Photos | None = None) -> list[Ballot]:
+    lifted = lift_masks(surface, sam, photos, owner)
+    return [Ballot.of(surface.superpoints[points], inside, len(points)) for points, inside in lifted if inside.size]
 
 
 def support(ballots: Sequence[Ballot], regions: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """SAM3D (Yang et al. 2023): class-free 3D segments, from SAM's masks merged across neighbouring views."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -8,62 +8,25 @@ from scipy.spatial import KDTree
 
 from sceneseg.geometry.cells import cell_keys
 from sceneseg.geometry.surface import Surface
-from sceneseg.geometry.views import Photographer, Photos, Shot
-from sceneseg.geometry.visibility import Sights
-from sceneseg.progress import track
+from sceneseg.geometry.views import Photos
+from sceneseg.vision.lifting import lift_masks
 from sceneseg.vision.sam import Sam
 
 VOXEL = 0.05  # metres
 LEAST_POINTS = 50  # in a group
 OVERLAP = 0.5  # of the smaller of two groups, for them to be one
 REACH = 0.6  # metres from a labelled point, beyond which a point has no group
-_RENDERED_SIDE = 448
 Cloud = tuple[np.ndarray, np.ndarray]  # xyz [n, 3], and each point's group or -1
 
 
 def pseudo_masks(surface: Surface, sam: Sam, photos: Photos | None = None) -> np.ndarray:
     """int32 [n]: each point's segment, or -1. Without `photos`, views are rendered. SAM's masks are disk-cached."""
     clouds, groups = [], 0
-    for points, inside in _lifted_photos(surface, sam, photos) if photos else _lifted_renderings(surface, sam):
+    for points, inside in lift_masks(surface, sam, photos):
         first = np.vstack([inside, np.ones(len(points), bool)]).argmax(0)  # earlier masks win overlaps
         clouds.append(_voxelize((surface.xyz[points], np.where(first < len(inside), groups + first, -1))))
         groups += len(inside)
     return label_points(surface.xyz, merge_clouds(clouds))
-
-
-def _lifted_photos(surface: Surface, sam: Sam, photos: Photos) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each view, its points [v] and SAM's masks on them (bool [Q, v])."""
-    sights = Sights(surface, photos)
-    for photo in track(sights.best(), "Finding masks in photos"):
-        seen = sights.of(photo)
-        yield seen.points, seen.sample(sam.everything(photos.image(photo))) > 127
-
-
-def _lifted_renderings(surface: Surface, sam: Sam) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    photographer = Photographer(surface)
-    shots = _as_a_walk(photographer.plan(np.full(len(surface.sizes), -1)))
-    for shot in track(shots, "Finding masks in renderings"):
-        view = photographer.take(shot, _RENDERED_SIDE)
-        yield on_pixels(view.points, sam.everything(view.image))
-
-
-def on_pixels(shown: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The point under each pixel of `masks` (uint8 [Q, h, w]) that shows one, and which masks hold it (bool [Q, v])."""
-    rows, columns = (
-        ((np.arange(n) + 0.5) * side / n).astype(int) for n, side in zip(masks.shape[1:], shown.shape, strict=True)
-    )
-    points = shown[np.ix_(rows, columns)]
-    return points[points >= 0], masks[:, points >= 0] > 127
-
-
-def _as_a_walk(shots: Sequence[Shot]) -> list[Shot]:
-    """Each followed by the nearest that is left, so that neighbours overlap as they do in a recording."""
-    gazes = np.array([shot.camera.position + 2 * shot.camera.pose[:3, 2] for shot in shots])
-    order, left = [], np.ones(len(shots), bool)
-    while left.any():
-        order.append(int(np.where(left, np.square(gazes - gazes[order[-1] if order else 0]).sum(1), np.inf).argmin()))
-        left[order[-1]] = False
-    return [shots[index] for index in order]
 
 
 def _voxelize(cloud: Cloud) -> Cloud:
