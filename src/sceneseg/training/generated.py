@@ -1,8 +1,10 @@
 """Generated rooms as training examples. This runs in worker processes, and does not import torch."""
 
 import os
+import pickle
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +32,20 @@ def generated_examples(seed: int) -> list[Example]:
     )
     poorer = _subset(room, np.sort(rng.choice(count, kept, replace=False)), colored=kind < 0.6)
     return [make_example(variant, SPACING, STUFF) for variant in (room, poorer)]
+
+
+def deliver(seed: int, folder: Path) -> Path:
+    """Leave a room's examples in the run's private folder. Through a pipe, they would stall the training thread."""
+    path = folder / str(seed)
+    path.write_bytes(pickle.dumps(generated_examples(seed), pickle.HIGHEST_PROTOCOL))
+    return path
+
+
+def collect(path: Path) -> list[Example]:
+    with path.open("rb") as file:
+        examples = pickle.load(file)
+    path.unlink()
+    return examples
 
 
 def _subset(room: Room, rows: np.ndarray, *, colored: bool) -> Room:

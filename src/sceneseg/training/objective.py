@@ -171,11 +171,13 @@ class Objective(nn.Module):
 
     def _of_scene(self, logits: Tensor, memory: Memory, asked: Questions) -> Terms:
         weights, labels = self.weights, pick(asked.semantic, asked.queries)
+        emphasis = torch.where((labels >= 0) & (pick(asked.owner, asked.queries) < 0), weights.stuff, 1.0)
         if weights.unlabelled_is_none:
             entropy = cross_entropy(logits, labels.masked_fill(labels < 0, logits.shape[2] - 1))
-            yield "semantic", scene_mean(entropy, asked.queries >= 0) * weights.semantic
+            emphasis = emphasis * (asked.queries >= 0)
         else:
-            yield "semantic", scene_mean(cross_entropy(logits[..., :-1], labels), labels >= 0) * weights.semantic
+            entropy, emphasis = cross_entropy(logits[..., :-1], labels), emphasis * (labels >= 0)
+        yield "semantic", scene_mean(entropy, emphasis) * weights.semantic
         if weights.vote and self.network.architecture.spatial:
             ids = torch.arange(asked.labels.shape[1], device=labels.device).expand_as(asked.labels)
             members = true_masks(asked.owner, ids) * memory.sizes[:, None]

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import tempfile
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -20,7 +21,7 @@ from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, read_model
 from sceneseg.network.uniseg3d import UniSeg3D
 from sceneseg.training.example import Example
-from sceneseg.training.generated import SPACING, STUFF, generated_examples, use_one_thread
+from sceneseg.training.generated import SPACING, STUFF, collect, deliver, use_one_thread
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Draw, Watcher, fit
 from sceneseg.training.recipe import PRETRAIN, Recipe
@@ -45,9 +46,10 @@ DRAWS_FOR_A_ROOM = 8  # rooms are generated no faster than this, which leaves a 
 class RoomPool:
     """The latest examples from a stream of generated rooms, held on the training device."""
 
-    def __init__(self, executor: ProcessPoolExecutor, workers: int, first_seed: int) -> None:
-        self._executor, self._seed, self._credit = executor, first_seed, 40 * DRAWS_FOR_A_ROOM
-        self._pending: deque[Future[list[Example]]] = deque()
+    def __init__(self, executor: ProcessPoolExecutor, workers: int, first_seed: int, folder: Path) -> None:
+        self._executor, self._seed, self._folder = executor, first_seed, folder
+        self._credit = 40 * DRAWS_FOR_A_ROOM
+        self._pending: deque[Future[Path]] = deque()
         self._examples: deque[tuple[Example, Cloud]] = deque()
         for _ in range(3 * workers):
             self._order()
@@ -56,7 +58,7 @@ class RoomPool:
         self._credit += 1
         while not self._examples or (self._credit > 0 and self._pending[0].done()):
             self._credit -= DRAWS_FOR_A_ROOM
-            for example in self._pending.popleft().result():
+            for example in collect(self._pending.popleft().result()):
                 self._examples.append((example, Cloud.of(example.surface, device)))
             self._order()
             memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
@@ -66,18 +68,19 @@ class RoomPool:
         return self._examples[int(draw.rng.random() ** 0.5 * len(self._examples))]
 
     def _order(self) -> None:
-        self._pending.append(self._executor.submit(generated_examples, self._seed))
+        self._pending.append(self._executor.submit(deliver, self._seed, self._folder))
         self._seed += 1
 
 
 @contextmanager
 def room_pool(workers: int, first_seed: int) -> Iterator[RoomPool]:
     context = multiprocessing.get_context("spawn")
-    executor = ProcessPoolExecutor(workers, context, initializer=use_one_thread)
-    try:
-        yield RoomPool(executor, workers, first_seed)
-    finally:
-        executor.shutdown(cancel_futures=True)
+    with tempfile.TemporaryDirectory(prefix="sceneseg-") as folder:
+        executor = ProcessPoolExecutor(workers, context, initializer=use_one_thread)
+        try:
+            yield RoomPool(executor, workers, first_seed, Path(folder))
+        finally:
+            executor.shutdown(cancel_futures=True)
 
 
 def pretrain(

@@ -72,6 +72,7 @@ class Losses:
     pseudo: float = 0.1
     iou: float = 0.1
     semantic: float = 0.2
+    stuff: float = 1.0  # the weight of stuff within the semantic term, to make up for `Sampling.balance`
     unlabelled_is_none: bool = False  # else unlabelled points are left out of the semantic term
     vote: float = 0.0  # for architectures with `spatial`
     click: float = 0.1
@@ -95,7 +96,9 @@ class Recipe:
 PAPER = Recipe()
 PAPER_SECOND_STAGE = Recipe(Schedule(epochs=40, rate=1e-7, weight_decay=5e-5, validate_last=40))
 PRETRAIN = Recipe(
-    Schedule(steps=20_000, batch=12, rate=2e-3, decay_each_epoch=False, warmup=0.04, precision="auto"),
+    Schedule(
+        steps=4000, batch=24, optimizer="muon", rate=2.5e-3, decay_each_epoch=False, warmup=0.03, precision="auto"
+    ),
     Augmentation(
         turn=0.5,
         tilt=0.012,
@@ -120,7 +123,8 @@ PRETRAIN = Recipe(
         by_size=0.5,
         pseudo=0.0,
         iou=2.0,
-        semantic=1.5,
+        semantic=2.0,
+        stuff=2.5,
         unlabelled_is_none=True,
         vote=2.0,
         click=0.5,
