@@ -78,6 +78,22 @@ def test_the_speakers_view_is_not_the_target():
     assert (outline(said.target), outline(said.standing)) == ("rightmost lamp", "door")
 
 
+@pytest.mark.parametrize(
+    ("text", "stated"),
+    [
+        ("This is a lamp.", True),
+        ("There is a lamp by the bed", True),
+        ("the lamp is red", True),
+        ("the lamp that is red", False),
+        ("is there a lamp", False),
+        ("Where is the lamp", False),
+        ("Is the lamp here?", False),
+    ],
+)
+def test_a_statement_is_told_from_a_request(text, stated):
+    assert parse(text).stated == stated
+
+
 @pytest.mark.parametrize("text", ["", " ?! ", "the", "please"])
 def test_a_text_about_nothing(text):
     assert parse(text) is None

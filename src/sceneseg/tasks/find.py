@@ -13,10 +13,13 @@ from sceneseg.tasks.language.parser import parse
 from sceneseg.tasks.language.phrases import Thing
 from sceneseg.tasks.language.resolver import Resolver
 from sceneseg.tasks.naming import name_probabilities
+from sceneseg.tasks.naming.judge import VAGUE
 from sceneseg.tasks.naming.objects import choose_judge
 from sceneseg.tasks.naming.regroup import regroup
 from sceneseg.vision.appearance import Appearance
-from sceneseg.vocabulary import STUFF, canonical, is_stuff
+from sceneseg.vocabulary import STUFF, canonical, is_stuff, lineage
+
+KIN = 0.12  # the least chance that what is surely a cabinet is what someone calls a file cabinet
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +77,15 @@ class Finder:
             if is_stuff(noun):
                 self._chances[noun] = (regions.stuff & (regions.names == canonical(noun))).astype(np.float32)
         if new := [noun for noun in dict.fromkeys(nouns) if noun not in self._chances]:
-            scan = self.surface, self.grouping, self.appearance
-            chances = name_probabilities(*scan, regions.masks, new, trusted=self.trusted)
-            self._chances.update(zip(new, chances.T * ~regions.stuff, strict=True))
+            scan, kinds = (self.surface, self.grouping, self.appearance), [self._kind(noun) for noun in new]
+            chances = name_probabilities(*scan, regions.masks, new + kinds, trusted=self.trusted).T * ~regions.stuff
+            self._chances.update(zip(new, np.maximum(chances[: len(new)], KIN * chances[len(new) :]), strict=True))
+
+    def _kind(self, noun: str) -> str:
+        """The coarser name that the noun falls under, if it is of any use; else the noun."""
+        kind = [*lineage(noun)[1:], noun][0]
+        is_known = not self.trusted or kind in map(canonical, self.grouping.classes)
+        return kind if is_known and kind not in VAGUE and not is_stuff(kind) else noun
 
     def _named(self, nouns: list[str]) -> np.ndarray:
         return np.max([self._chances[noun] for noun in nouns], 0) if nouns else 1.0 - self._regions.stuff
@@ -96,7 +105,7 @@ class Finder:
         regions, target = self._regions, description.target
         things = [*_things(target), *filter(None, [description.facing, description.standing])]
         self._learn([noun for thing in things for noun in thing.nouns])
-        ranked = Resolver(description, self._layout, np.sqrt(regions.quality), self._named, self._looks).rank()
+        ranked = Resolver(description, self._layout, regions.quality**0.75, self._named, self._looks).rank()
         return [Match(regions.masks[region], self._name(target, region), score) for region, score in ranked]
 
     def _name(self, target: Thing, region: int) -> str:

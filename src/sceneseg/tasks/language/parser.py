@@ -18,6 +18,7 @@ class Description:
     target: Thing
     facing: Thing | None = None  # what the speaker looks at
     standing: Thing | None = None  # where the speaker stands
+    stated: bool = False  # the text says that the thing is there, rather than asking for it
 
 
 @dataclass(eq=False)
@@ -41,6 +42,7 @@ class _Reader:
         self.views: dict[str, Thing] = {}
         self.target: Thing | None = None
         self.chosen = False  # the target was pointed out: "choose the ..."
+        self.stated = self.asked = False
         self._new_sentence()
 
     def _new_sentence(self) -> None:
@@ -63,6 +65,8 @@ class _Reader:
             return
         if item.tag in ("stop", "comma", "and", "be", "that", "relation"):
             self._close()
+        self.stated |= (item.tag == "be" and not self.relative) or item.value.startswith("there")
+        self.asked |= item.value in ("?", "is there", "are there")
         if item.tag == "stop":
             self._new_sentence()
         else:
@@ -209,7 +213,7 @@ class _Reader:
         if not target.nouns and "facing" in self.views and target.head == "one":  # "facing the beds, the left one"
             target.nouns = list(self.views["facing"].nouns)
         _grow(target, [fact for fact in self.facts if fact.anchors], _DEPTH)
-        return Description(target, self.views.get("facing"), self.views.get("standing"))
+        return Description(target, self.views.get("facing"), self.views.get("standing"), self.stated and not self.asked)
 
 
 def _grow(thing: Thing, facts: list[_Fact], depth: int, above: tuple[Thing, ...] = ()) -> None:

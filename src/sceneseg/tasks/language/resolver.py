@@ -19,7 +19,7 @@ from sceneseg.tasks.language.phrases import Relation, Thing
 from sceneseg.tasks.language.relations import closeness
 
 PRESENT = 0.2  # the chance from which a thing that is asked for by name alone counts as there
-DESCRIBED = 0.02  # the same for a thing that fits all of a rich description
+STATED = 0.01  # the same for a thing that the text says is there
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
 SURE_NAME = 0.3  # an anchor whose name is this likely is taken to be there
@@ -72,8 +72,10 @@ class Resolver:
         remarks = len(target.relations) + len(target.places) + bool(target.colors) + bool(target.sizes + target.looks)
         belief, usual_fit = named * self.quality * fit, fit ** (1 / max(remarks, 1))
         # The more that is said and fits, the less the name has to carry.
-        needed = np.maximum(PRESENT * 0.5 ** (remarks * usual_fit), DESCRIBED)
-        found = [int(region) for region in np.argsort(-belief, kind="stable") if named[region] >= needed[region]]
+        likely = named >= PRESENT * 0.6 ** (remarks * usual_fit)
+        if self.description.stated:
+            likely |= (named >= STATED * 0.6 ** (remarks * usual_fit)) & (belief >= 0.3 * belief.max())
+        found = [int(region) for region in np.argsort(-belief, kind="stable") if likely[region]]
         return [(region, float(belief[region] * usual_fit[found[0]] / fit[found[0]])) for region in found]
 
     def fit(self, thing: Thing) -> np.ndarray:
