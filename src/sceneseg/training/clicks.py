@@ -9,12 +9,21 @@ from sceneseg.training.losses import true_masks
 from sceneseg.training.questions import Questions
 
 
+def meant_masks(asked: Questions) -> Tensor:
+    """float32 [B, P, M]: what each prompt's clicks are meant to select."""
+    truth, centers = true_masks(asked.owner, asked.clicked), asked.batch.centers
+    with torch.autocast(truth.device.type, enabled=False):
+        along = asked.cuts @ centers.mT
+    side = along - (along * truth).sum(2, keepdim=True) / truth.sum(2, keepdim=True).clamp(min=1)
+    clicked_side = side.gather(2, asked.clicks.clamp(min=0)[..., None])
+    return truth * (side * clicked_side >= 0) + true_masks(asked.owner, asked.partners)
+
+
 @torch.no_grad()
-def simulate_clicks(network: UniSeg3D, memory: Memory, asked: Questions) -> tuple[Tensor, Tensor]:
+def simulate_clicks(network: UniSeg3D, memory: Memory, asked: Questions, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Superpoints (-1 for no click) and whether each click is negative, both [B, P, 1 + rounds]."""
     clicks = asked.clicks[..., None]
     negative = torch.zeros_like(clicks, dtype=torch.bool)
-    truth = true_masks(asked.owner, asked.clicked)
     for turn in range(asked.rounds):
         [answer] = network.decoder(memory, network.click_queries(memory, clicks, negative))
         said = merge_clicks(answer, clicks, negative).masks > 0

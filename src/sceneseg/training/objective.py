@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sceneseg.network.decoder import Answer, Memory, take
 from sceneseg.network.uniseg3d import UniSeg3D, join_queries, merge_clicks
 from sceneseg.training import losses
-from sceneseg.training.clicks import simulate_clicks
+from sceneseg.training.clicks import meant_masks, simulate_clicks
 from sceneseg.training.losses import Term, cross_entropy, mask_losses, scene_mean, true_masks
 from sceneseg.training.matching import by_query, match_hungarian, match_inside
 from sceneseg.training.questions import Questions
@@ -54,23 +54,24 @@ class Objective(nn.Module):
 
     def forward(self, asked: Questions) -> dict[str, Term]:
         memory = self.network.encode(asked.batch)
-        sets = self._decode(memory, asked)
+        meant = meant_masks(asked), true_masks(asked.owner, asked.described)
+        sets = self._decode(memory, asked, meant[0])
         semantic = self.network.semantic_head(sets[-1].unified, memory)
         ious = [self.network.predict_iou(one.unified) for one in sets]
         terms: dict[str, Term] = {}
         with torch.autocast(memory.sizes.device.type, enabled=False):
-            parts = [self._of_set(one, iou, asked) for one, iou in zip(sets, ious, strict=True)]
+            parts = [self._of_set(one, iou, asked, meant) for one, iou in zip(sets, ious, strict=True)]
             for part in [*parts, self._of_scene(semantic, memory, asked)]:
                 for name, term in part:
                     terms[name] = terms[name] + term if name in terms else term
         return terms
 
-    def _decode(self, memory: Memory, asked: Questions) -> list[_Set]:
+    def _decode(self, memory: Memory, asked: Questions, clicked_masks: Tensor) -> list[_Set]:
         network, weights = self.network, self.weights
         # Without gradients, autocast would cache weights that the pass below could not train.
         device = memory.sizes.device.type
         with torch.autocast(device, torch.get_autocast_dtype(device), torch.is_autocast_enabled(device), False):
-            clicks, negative = simulate_clicks(network, memory, asked)
+            clicks, negative = simulate_clicks(network, memory, asked, clicked_masks)
         parts = [network.unified_queries(memory, asked.queries), network.click_queries(memory, clicks, negative)]
         if network.architecture.prompts:
             parts.append(network.text_queries(asked.sentences))
@@ -88,7 +89,8 @@ class Objective(nn.Module):
             sets.append(_Set(unified, clicked, texts, logits, answer is answers[-1]))
         return sets
 
-    def _of_set(self, one: _Set, iou: Tensor, asked: Questions) -> Terms:
+    def _of_set(self, one: _Set, iou: Tensor, asked: Questions, meant: tuple[Tensor, Tensor]) -> Terms:
+        """`meant` holds the true masks of the click and the text prompts."""
         weights, exists = self.weights, asked.queries >= 0
         class_costs = None
         if one.logits:
@@ -109,8 +111,8 @@ class Objective(nn.Module):
             yield "class", scene_mean(cross_entropy(one.logits[0], labels), emphasis) * weights.instance_class
         if self.network.architecture.prompts:
             yield "iou", self._iou_term(iou, matched, asked) * weights.iou
-            yield "click", self._prompt_term(one.clicks, one, 1, asked.clicked, asked) * weights.click
-            yield "text", self._prompt_term(one.texts, one, 2, asked.described, asked) * weights.text
+            yield "click", self._prompt_term(one, 1, meant[0], asked.clicked, asked) * weights.click
+            yield "text", self._prompt_term(one, 2, meant[1], asked.described, asked) * weights.text
             if one.last and weights.inter_task:
                 yield from ((name, term * weights.inter_task) for name, term in self._between_tasks(one, real, asked))
 
@@ -145,8 +147,9 @@ class Objective(nn.Module):
         term = scene_mean(torch.cat(errors, 1).square(), torch.cat(present, 1))
         return Term(term.values, torch.ones_like(term.present))
 
-    def _prompt_term(self, answer: Answer, one: _Set, task: int, objects: Tensor, asked: Questions) -> Term:
-        term = self._mask_term(answer.masks, true_masks(asked.owner, objects), objects >= 0, asked, one.last)
+    def _prompt_term(self, one: _Set, task: int, truth: Tensor, objects: Tensor, asked: Questions) -> Term:
+        answer = (one.unified, one.clicks, one.texts)[task]
+        term = self._mask_term(answer.masks, truth, objects >= 0, asked, one.last)
         if one.logits:
             entropy = cross_entropy(one.logits[task], pick(asked.labels, objects))
             term = term + scene_mean(entropy, objects >= 0) * self.weights.instance_class

@@ -35,6 +35,8 @@ class Questions:
     clicked: Tensor  # [B, P], objects
     clicks: Tensor  # [B, P], the superpoint of the first click
     budgets: Tensor  # [B, P], follow-up clicks allowed
+    partners: Tensor  # [B, P], an object that is meant together with the clicked one
+    cuts: Tensor  # float32 [B, P, 3]: where not zero, the normal of a plane that halves the clicked object
     described: Tensor  # [B, T], objects
     sentences: Tensor  # float32 [B, T, text width]
 
@@ -82,6 +84,8 @@ def _draw(
         first = np.sort(np.unique(example.described[shuffled], return_index=True)[1])
         chosen = shuffled[first][: sampling.most_prompts]
         sentences = embed([example.sentences[index] for index in chosen])
+    budgets = np.minimum(rng.integers(0, 3 * rounds + 1, len(clicked)), rounds)
+    partners, cuts = _redraw(example, clicked, (budgets >= 2) * sampling.redrawn, rng)
     return {
         "owner": example.owner,
         "pseudo": example.pseudo,
@@ -94,7 +98,9 @@ def _draw(
         "queries": sample_queries(example, sampling, rng),
         "clicked": clicked,
         "clicks": clicks,
-        "budgets": np.minimum(rng.integers(0, 2 * rounds + 1, len(clicked)), rounds),
+        "budgets": budgets,
+        "partners": partners,
+        "cuts": cuts,
         "described": example.described[chosen],
         "sentences": sentences,
     }
@@ -107,6 +113,19 @@ def sample_queries(example: Example, sampling: Sampling, rng: np.random.Generato
     groups = np.where(example.owner >= 0, example.owner, -2 - example.semantic)[known]
     _, group, members = np.unique(groups, return_inverse=True, return_counts=True)
     return known[np.argsort(rng.exponential(size=len(known)) * members[group] ** sampling.balance)[:count]]
+
+
+def _redraw(
+    example: Example, clicked: np.ndarray, chances: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """People draw an object's bounds in many ways, so the network must learn to follow clicks against its own view."""
+    beside = example.owner[example.neighbours[:, rng.integers(4)]]
+    touching = (example.owner >= 0) & (beside >= 0) & (beside != example.owner)
+    partners = np.full(len(example.classes), -1)
+    partners[example.owner[touching]] = beside[touching]
+    luck = rng.random(len(clicked))
+    cuts = rng.normal(size=(len(clicked), 3)) ** 3  # mostly near an axis
+    return np.where(luck < chances / 2, partners[clicked], -1), cuts * (luck > 1 - chances / 2)[:, None]
 
 
 def _first_clicks(example: Example, sampling: Sampling, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

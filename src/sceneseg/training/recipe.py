@@ -54,6 +54,7 @@ class Sampling:
     most_prompts: int | None = None  # of each kind
     first_click: Literal["center", "anywhere"] = "center"
     follow_ups: int = 0  # corrective clicks, at most
+    redrawn: float = 0.0  # the share of corrected objects that are meant as a half, or together with a neighbour
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,13 @@ PRETRAIN = Recipe(
         color_drop=0.12,
     ),
     Sampling(
-        query_share=(1.0, 1.0), most_queries=512, balance=0.5, most_prompts=20, first_click="anywhere", follow_ups=4
+        query_share=(1.0, 1.0),
+        most_queries=512,
+        balance=0.5,
+        most_prompts=24,
+        first_click="anywhere",
+        follow_ups=4,
+        redrawn=0.3,
     ),
     Losses(
         matching="every",
@@ -134,7 +141,7 @@ PRETRAIN = Recipe(
 )
 FINE_TUNE = replace(
     PRETRAIN,
-    schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, rate=1.5e-3),
+    schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, optimizer="adamw", rate=6e-4),
     sampling=replace(PRETRAIN.sampling, crop=600, most_queries=256, balance=0.8, most_prompts=6, follow_ups=2),
     losses=replace(PRETRAIN.losses, semantic=5.0),  # the classes are what is new
 )
