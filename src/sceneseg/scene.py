@@ -62,7 +62,7 @@ def analyze(
         units: "m", "cm", "mm", "ft" or "in"; by default they are found.
         level: False turns off levelling and any other turning, beyond the choice of the up axis.
         superpoints: an integer for each row, to use in place of the superpoints that would be found.
-        quality: "fast", "default" or "high": how many views name the objects.
+        quality: "fast", "default" or "high": how many views name the objects. With "high", SAM checks them too.
     """
     up, units = check_axis(up), check_units(units)
     if quality not in list(EFFORTS):
@@ -117,10 +117,17 @@ class Scene:
         """The working copy, in the canonical frame."""
         return with_normals(self.working.surface)
 
-    @property
+    @cached_property
     def grouping(self) -> Grouping:
         """The objects of the working copy, before any vocabulary is chosen."""
-        return self.network.grouping
+        found = self.network.grouping
+        if self._quality != "high" or self._by_paper or not len(found.quality):
+            return found
+        from sceneseg.tasks.voting import collect_ballots, vote
+        from sceneseg.vision.sam import load_sam
+
+        ballots = collect_ballots(self.surface, found.owner, load_sam(None, str(self.model.device)), self.photos)
+        return vote(self.surface, found, ballots)
 
     @cached_property
     def appearance(self) -> Appearance:

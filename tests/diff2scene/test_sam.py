@@ -3,10 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from captured import room_surface, shots
+from captured import room_scan, room_surface, shots
 from PIL import Image
 from tiny_sam import ANY_MASK, ColorSam
+from tiny_training import write_small_default
 
+import sceneseg
 from sceneseg.errors import SceneSegError
 from sceneseg.tasks.grouping import Grouping
 from sceneseg.tasks.voting import Ballot, collect_ballots, vote
@@ -100,3 +102,16 @@ def test_voting_merges_fragments_splits_clumps_and_keeps_the_rest():
     for box in (0, 3):
         said = mended == np.bincount(mended[truth == box], surface.sizes[truth == box]).argmax()
         assert surface.sizes[said & (truth == box)].sum() > 0.8 * surface.sizes[said | (truth == box)].sum()
+
+
+def test_only_high_quality_asks_sam(capture, tmp_path, monkeypatch):
+    monkeypatch.setattr("sceneseg.vision.sam.load_sam", lambda *_: ColorSam())
+    surface, boxes = room_surface()
+    truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
+    broken = np.where((truth == 2) & (surface.centers[:, 0] > 2.2), 4, truth)
+    found = Grouping(broken, np.full(5, 0.5), ("a",), np.ones((5, 1)), np.ones((len(truth), 1)))
+    options = {"frames": capture, "model": write_small_default(tmp_path), "up": "z", "units": "m", "level": False}
+    for quality, expected in {"default": broken, "high": truth}.items():
+        scene = sceneseg.analyze(room_scan()[0], quality=quality, **options)
+        scene.network.grouping = found
+        np.testing.assert_array_equal(scene.grouping.owner, expected)

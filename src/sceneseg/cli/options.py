@@ -36,7 +36,7 @@ _ANALYSIS = {
     "units": Annotated[str | None, Option(metavar="UNIT", help="m, cm, mm, ft or in. By default they are found.")],
     "level": Annotated[bool, Option(help="Whether to level and turn the scan before analysing it.")],
     "superpoints": Annotated[Path | None, Option(metavar="FILE", help="A .npy file with each row's superpoint.")],
-    "quality": Annotated[str, Option(metavar="LEVEL", help="fast, default or high: how many views name the objects.")],
+    "quality": Annotated[str, Option(metavar="LEVEL", help="fast, default or high: more views, and at high SAM too.")],
 }
 
 

@@ -15,7 +15,7 @@ Lifted = tuple[np.ndarray, np.ndarray]  # a view's points [v], which may repeat,
 
 
 def lift_masks(surface: Surface, sam: Sam, photos: Photos | None, owner: np.ndarray | None = None) -> Iterator[Lifted]:
-    """From each photo, else from renderings of the objects of `owner` [M] and of the rest. Neighbours follow each other."""
+    """From each photo, else from renderings of the objects of `owner` [M] and the rest. Neighbours are adjacent."""
     if photos is not None:
         sights = Sights(surface, photos)
         for photo in track(sights.best(), "Finding masks in photos"):
