@@ -60,7 +60,11 @@ class Batch:
 
 def mean_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
     """float32 [count, C]: the mean of `values` [n, C] in each group; zero for an empty group."""
-    sums = values.new_zeros((count, values.shape[1]), dtype=torch.float32).index_add_(0, groups, values.float())
+    sums = values.new_zeros((count, values.shape[1]), dtype=torch.float32)
+    if values.is_cuda and not torch.is_grad_enabled():
+        sums.index_put_((groups,), values.float(), accumulate=True)  # sorts, so that inference is repeatable
+    else:
+        sums.index_add_(0, groups, values.float())
     return sums / count_by(groups, count).clamp(min=1)[:, None]
 
 
