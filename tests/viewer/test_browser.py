@@ -59,8 +59,8 @@ def field(page, label):
 
 
 def enter(page, label, text, answer):
-    field(page, label).fill(text)
-    field(page, label).press("Enter")
+    field(page, label).fill(text[:-1])
+    page.keyboard.type(f"{text[-1]}\n")  # faster than viser sends keystrokes
     expect(page.get_by_text(answer)).to_be_visible()
 
 

@@ -155,14 +155,14 @@ class Editor:
 
         The model decides how much goes with each point. Without one, it is the smooth patch around the point.
         """
-        item, add, remove = self._resolve(item), list(map(self._point, add)), list(map(self._point, remove))
+        item, taken, left = self._resolve(item), list(map(self._point, add)), list(map(self._point, remove))
         wanted, refused = self._clicks.get(item.id) or ([self._seed(item)], [])
         # A later click overrules an earlier one at the same place.
-        wanted = [p for p in wanted if all(self._apart(p, q) for q in remove)] + add
-        refused = [p for p in refused if all(self._apart(p, q) for q in add)] + remove
+        wanted = [p for p in wanted if all(self._apart(p, q) for q in left)] + taken
+        refused = [p for p in refused if all(self._apart(p, q) for q in taken)] + left
         mask, scene = item.mask, None if is_stuff(item.name) or not wanted else self.scene
         answer = None if scene is None else scene.click(wanted[-_CLICKS:], refused[-_CLICKS:]).mask
-        for points, inside in ((add, True), (remove, False)):
+        for points, inside in ((taken, True), (left, False)):
             for point in points:  # a click changes only what it is on, however the model would redraw the rest
                 rows = self._patch(point) if answer is None else self._under(point)[0]
                 rows = rows if answer is None else rows[answer[rows] == inside]

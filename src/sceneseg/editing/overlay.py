@@ -70,11 +70,12 @@ def _faces(
     if base.scan.faces is None or base.face_semantic is None or base.face_instance is None:
         return {}
     corners = Result(base.scan, base.frame, [], semantic, instance, [])
+    assert corners.face_semantic is not None and corners.face_instance is not None
     numbers = np.full(max(renumbered, default=0) + 2, -1, np.int32)
     numbers[list(renumbered)] = list(renumbered.values())
     kept = numbers[base.face_instance]
     changed = (edited[base.scan.faces].sum(1) >= 2) | ((kept < 0) & (base.face_instance >= 0))
     return {
-        "face_semantic": np.where(changed, corners.face_semantic, base.face_semantic),  # type: ignore[arg-type]
-        "face_instance": np.where(changed, corners.face_instance, kept),  # type: ignore[arg-type]
+        "face_semantic": np.where(changed, corners.face_semantic, base.face_semantic),
+        "face_instance": np.where(changed, corners.face_instance, kept),
     }

@@ -150,7 +150,7 @@ class Viewer:
         panels.coloring.value = self._usual_coloring
         panels.destination.content = paragraph(
             f"Edits are kept in {editor.folder} as you make them. Saving puts the whole result there, as does stopping "
-            "the viewer. `sceneseg train` reads it, and learns from what you have reviewed."
+            "the viewer. The train command reads it, and learns from what you have reviewed."
         )
         ready = "Drag to turn, right-drag to move, scroll to zoom."
         panels.say(" ".join(editor.notes) or ready, "bad" if editor.notes else "plain")
@@ -195,7 +195,7 @@ class Viewer:
         panels.coloring.value = _HEAT if self.matches else self._usual_coloring
         self.choose(next(iter(self.matches), None))
         if self.matches:
-            panels.say(f"{len(self.matches)} found; the best is red. Search for nothing to see all again.", "good")
+            panels.say(f"{len(self.matches)} found; the best is red. An empty search shows everything again.", "good")
         else:
             panels.say(f'Nothing here fits "{sentence}".' if sentence.strip() else "Type a word or a sentence.")
 
@@ -342,7 +342,7 @@ class Viewer:
 
         def label(item: SceneObject) -> str:
             score = "\N{CHECK MARK}" if item.id in checked else f"{item.score:.0%}" if item.id >= 0 else "all"
-            return f"{item.name[:22]} · {score} · {item.box.size[0]:.1f} x {item.box.size[2]:.1f} m"
+            return f"{item.name[:20]} · {score} · {item.box.size[0]:.2f} x {item.box.size[2]:.2f} m"
 
         items = self.editor.items
         checked = {item.id for item in items if self.editor.is_reviewed(item)}

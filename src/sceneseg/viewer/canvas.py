@@ -91,7 +91,7 @@ class Canvas:
                 owners = result.instance[points.rows]
                 colors = np.where(owners[:, None] >= 0, object_colors(owners), colors)
             return (colors * points.shade).astype(np.uint8)
-        colors = np.repeat((130 + 0.45 * points.rgb[:, 1:2]).astype(np.uint8), 3, 1)
+        colors = np.repeat((40 + (130 + 0.3 * points.rgb[:, 1:2]) * points.shade).astype(np.uint8), 3, 1)
         if coloring == "reviewed":
             marked = np.zeros(len(colors), bool) if result.reviewed is None else result.reviewed[points.rows]
             colors[marked] = REVIEWED * points.shade[marked]
@@ -120,7 +120,7 @@ class Canvas:
 
     def _name(self, boxes: list[tuple[SceneObject, np.ndarray]], height: float) -> None:
         """Label the largest objects first, leaving out a name that would cover another."""
-        wanted, places, apart = set(), np.zeros((0, 2)), float(np.linalg.norm(self.high - self.low)) / 22
+        wanted, places, apart = set[tuple](), np.zeros((0, 2)), float(np.linalg.norm(self.high - self.low)) / 22
         for item, corners in sorted(boxes, key=lambda pair: -len(pair[0].indices)):
             middle = corners.mean(0)[:2].round(3)
             if len(wanted) < MAX_NAMES and (np.linalg.norm(places - middle, axis=1) > apart).all():

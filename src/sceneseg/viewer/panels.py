@@ -9,6 +9,7 @@ import viser
 from sceneseg.io.exports import FORMATS
 from sceneseg.viewer.canvas import COLORINGS
 
+Field = Any  # a text box or a dropdown, whose `value` mypy takes for read-only
 CLICK_MODES = ("selects", "adds to it (Shift)", "removes from it (Ctrl)")
 EVERYTHING = "(everything)"
 PLAIN, CHOSEN, CHECKED = (241, 243, 245), (255, 190, 240), (200, 240, 205)
@@ -100,18 +101,18 @@ class Panels:
         find.on_click(lambda _: self.search.submit())
         self.matches = ButtonList(gui, 4, choose)
         gui.add_divider()
+        self.next = gui.add_button("Next unreviewed object", icon=viser.Icon.ARROW_RIGHT, color=PLAIN)
         steps = "".join(f"<li>{step}</li>" for step in _STEPS)
         self.help = gui.add_html(f'<ol style="margin:0;padding:0 .7em .7em 2em;font-size:.85em">{steps}</ol>')
         with gui.add_folder(None, visible=False) as self.selection:
             self.summary = gui.add_html("")
             with gui.add_form(None) as self.naming:
-                self.name = gui.add_text("Name", "", hint="Type any name and press Enter.")
+                self.name: Field = gui.add_text("Name", "", hint="Type any name and press Enter.")
+            self.accept = gui.add_button("Accept", icon=viser.Icon.CHECK, color="green")
             with gui.add_folder(None) as self._suggested:
                 self.suggestions: viser.GuiButtonGroupHandle | None = None
-            self.mode = gui.add_dropdown("A click", CLICK_MODES)
+            self.mode: Field = gui.add_dropdown("A click", CLICK_MODES)
             self.actions = gui.add_button_group("Change it", ("Merge", "Split", "Delete"))
-            self.accept = gui.add_button("Accept", icon=viser.Icon.CHECK, color="green")
-        self.next = gui.add_button("Next unreviewed object", icon=viser.Icon.ARROW_RIGHT, color=PLAIN)
         self.history = gui.add_button_group("Edits", ("Undo", "Redo"))
         self.load = gui.add_button(
             "Load the model", visible=False, color=PLAIN, hint="For better clicks, names and search."
@@ -120,12 +121,12 @@ class Panels:
 
     def _add_view(self, heights: tuple[float, float, float]) -> None:
         gui, (lowest, highest, cut) = self.gui, heights
-        self.coloring = gui.add_dropdown("Colour by", COLORINGS)
+        self.coloring: Field = gui.add_dropdown("Colour by", COLORINGS)
         self.legend = gui.add_html("")
         self.height = gui.add_slider("Cut above (m)", lowest, highest, 0.05, cut, marks=())
         self.boxes, self.names = gui.add_checkbox("Boxes", False), gui.add_checkbox("Names", True)
         self.only = gui.add_dropdown("Show only", (EVERYTHING,))
-        self.hide = gui.add_dropdown("Hide or show", (EVERYTHING,))
+        self.hide: Field = gui.add_dropdown("Hide or show", (EVERYTHING,))
         gui.add_divider()
         with gui.add_form(None) as self.vocabulary:
             self.classes = gui.add_text("Vocabulary", "")

@@ -24,9 +24,18 @@ from sceneseg.errors import SceneSegError
 
 USUAL_PORT = 8080
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)
+# Of the messages that its page makes within 50 ms, viser sends only the last. So that Enter cannot displace the last
+# keystroke, a form waits for that time to pass.
+_PATIENT_FORMS = b"""<script>addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.waited) return;
+  event.preventDefault();
+  event.stopPropagation();
+  setTimeout(() => { form.waited = true; form.requestSubmit(); form.waited = false; }, 60);
+}, true)</script>"""
 
 
-def is_address(name: str) -> bool:
+def _is_address(name: str) -> bool:
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(name) is not None
     return False
@@ -59,10 +68,12 @@ class LocalServer(viser.ViserServer):
             def screen(connection: ServerConnection, request: Request) -> Response | None:
                 if not self._allows(request):
                     return connection.respond(HTTPStatus.FORBIDDEN, f"Open {self.url} instead.\n")
+                if "Accept-Encoding" in request.headers:  # the page is packed already, and is to be added to
+                    del request.headers["Accept-Encoding"]
                 return process_request(connection, request)
 
             guarded.append(True)
-            return serve(handler, sock=listener, process_request=screen, process_response=_confine, **options)
+            return serve(handler, sock=listener, process_request=screen, process_response=_finish, **options)
 
         with patch("websockets.asyncio.server.serve", guarded_serve), contextlib.redirect_stdout(io.StringIO()):
             super().__init__("127.0.0.1", 0, label, verbose=False)
@@ -78,7 +89,7 @@ class LocalServer(viser.ViserServer):
             return False
         name = found[1] or found[2]
         ours = (f"http://{hosts[0]}", f"https://{hosts[0]}")
-        return (name in self._names or is_address(name)) and all(origin in ours for origin in origins)
+        return (name in self._names or _is_address(name)) and all(origin in ours for origin in origins)
 
     def request_share_url(self, verbose: bool = True) -> None:
         return None
@@ -88,9 +99,13 @@ class LocalServer(viser.ViserServer):
             super().stop()
 
 
-def _confine(connection: ServerConnection, request: Request, response: Response) -> None:
+def _finish(connection: ServerConnection, request: Request, response: Response) -> None:
     """No other page may frame ours, and no link (`?websocket=...`) may point ours at another server."""
     if response.status_code == HTTPStatus.OK:
         host = request.headers["Host"]
         own = f"'self' ws://{host} wss://{host} blob: data:"
         response.headers["Content-Security-Policy"] = f"frame-ancestors 'none'; connect-src {own}; img-src {own}"
+        if response.headers["Content-Type"].startswith("text/html"):
+            response.body = bytes(response.body) + _PATIENT_FORMS
+            del response.headers["Content-Length"]
+            response.headers["Content-Length"] = str(len(response.body))

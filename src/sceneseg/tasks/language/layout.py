@@ -72,7 +72,7 @@ class Layout:
     @cached_property
     def _plan(self) -> np.ndarray:
         """[k, 2]: points spread evenly over the scan, seen from above."""
-        flat = self.surface.xyz[:: len(self.surface.xyz) // 200_000 + 1] * np.float32([1, 1, 0])
+        flat = self.surface.xyz[:: len(self.surface.xyz) // 200_000 + 1] * np.array([1, 1, 0], np.float32)
         return flat[np.unique(cell_keys(flat, 0.3), return_index=True)[1], :2]
 
     @cached_property

@@ -94,8 +94,8 @@ class Resolver:
         for place in thing.places:
             fit = fit * _soften(self._place(place, peers, thing.rank), DOUBT)
         for tag, value in thing.denied:
-            judge = {"color": self._color, "size": self._size, "place": self._place}[tag]
-            fit = fit * _soften(1 - judge(value, peers), DOUBT)
+            judges: dict[str, Callable] = {"color": self._color, "size": self._size, "place": self._place}
+            fit = fit * _soften(1 - judges[tag](value, peers), DOUBT)
         return fit
 
     def _anchor(self, thing: Thing) -> tuple[np.ndarray, float]:
