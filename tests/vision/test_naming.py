@@ -1,7 +1,6 @@
 """Naming, with a network and an image model whose answers are set by each test."""
 
 import zlib
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -25,11 +24,8 @@ CLASSES = ("wall", "floor", "ceiling", "chair", "table", "couch", "door", "objec
 class Eyes:
     """Stands for the image model: each superpoint looks, faintly, like the name given for it."""
 
-    worth = np.ones(1)
-    checkpoint = SimpleNamespace(fingerprint="none")
-
     def __init__(self, surface, names):
-        self.encoder, self.mean = self, np.zeros(2048)
+        self.encoder = self
         looks = {name: unit(self.embed_texts(prompts(name)).sum(0)) for name in set(names)}
         self.parts = np.array([looks[name] for name in names]) * surface.sizes[:, None]
 
@@ -39,8 +35,11 @@ class Eyes:
     def embed_texts(self, texts):
         return np.array([np.random.default_rng(zlib.crc32(text.encode())).normal(size=2048) for text in texts])
 
-    def embed(self, masks, views):
-        return 0.2 * unit(masks @ self.parts)
+    def photographed(self, masks):
+        return np.zeros(masks.shape[0])
+
+    def logits(self, masks, targets, views):
+        return 20 * unit(masks @ self.parts) @ targets.T
 
 
 def scene(blocks=FURNISHED, said=None, seen=None, quality=0.8):

@@ -61,17 +61,26 @@ class Look:
             )
         return unit(sums)
 
+    def photographed(self, masks: np.ndarray | sparse.csr_array) -> np.ndarray:
+        """[R]: the share of each mask's evidence that comes from photos rather than renderings."""
+        worth = np.repeat(self.worth, self.coverage.shape[1] // len(self.worth))
+        return masks @ (self.coverage @ (worth * (worth > 1))) / (masks @ (self.coverage @ worth)).clip(min=1e-9)
+
     @cached_property
     def mean(self) -> np.ndarray:
         """float32 [D]: what the scan's parts have in common, such as being blurred renderings."""
         embedded = self.embed(membership(self.regions, self.regions.max() + 1))
-        return embedded.sum(0) / max(embedded.any(1).sum(), 1)
+        # Shrunk for a scan of few parts, whose mean is mostly the very things that are to be named.
+        return embedded.sum(0) / np.float32(embedded.any(1).sum() + 5)
+
+    def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
+        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part; 0 if unseen."""
+        embedded = self.embed(masks, views)
+        return SHARPNESS * (embedded - self.mean * embedded.any(1, keepdims=True)) @ targets.T
 
     def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
-        """float32 [R, T]: logits of how much better each text fits each mask than the usual part; 0 if unseen."""
-        embedded = self.embed(masks)
-        centred = embedded - self.mean * embedded.any(1, keepdims=True)
-        return SHARPNESS * centred @ unit(self.encoder.embed_texts(texts)).T
+        """`logits` for texts, which are used as they are written."""
+        return self.logits(masks, unit(self.encoder.embed_texts(texts)))
 
 
 class Appearance:

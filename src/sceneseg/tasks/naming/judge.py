@@ -16,8 +16,7 @@ from scipy.special import softmax
 from sceneseg.geometry.measures import measure, membership
 from sceneseg.geometry.surface import Surface
 from sceneseg.vision import priors
-from sceneseg.vision.appearance import SHARPNESS, VIEWS, Appearance
-from sceneseg.vision.calibration import load_calibration
+from sceneseg.vision.appearance import VIEWS, Appearance
 from sceneseg.vision.prompts import embed_names
 from sceneseg.vocabulary import canonical, is_stuff, kind_of, lineage, match_classes
 
@@ -30,19 +29,20 @@ VAGUE = (CATCH_ALL, "structure", "appliance", "other furniture")  # no picture l
 
 @dataclass(frozen=True)
 class Weights:
-    """Exponents of the sources of evidence. They are not independent, so none counts in full."""
+    """Exponents of the sources of evidence. They are not independent, so most count for less than 1."""
 
     network: float = 0.7
-    doubt: float = 0.01  # the chance that the network's answer says nothing
+    doubt: float = 0.005  # the chance that the network's answer says nothing
     shape: float = 0.6
     usual: float = 0.2  # of the prior among the network's classes, most of which the network has learnt already
-    text: float = 0.65  # of the likeness of images to names
-    calibration: float = 0.6  # of their likeness to generated examples
+    photo: float = 1.1
+    rendering: float = 0.6
+    clay: float = 0.35  # a rendering without colour
     piece: float = 0.5  # of the images, for a single superpoint
 
 
 ZERO_SHOT = Weights()
-TRUSTED = Weights(network=1.0, doubt=0.003, usual=0.0, text=0.5)  # for a network that was trained on real labels
+TRUSTED = Weights(network=1.0, doubt=0.003, usual=0.0)  # for a network that was trained on real labels
 STUFF_ODDS = 30  # a stray piece is this much likelier to be wall, floor or ceiling than a whole object is
 _STRANGER = 0.01  # the prior of a name that is like no known one
 _UNTAUGHT = 0.5  # the doubt about a name that falls under none of the network's classes
@@ -155,23 +155,9 @@ class Judge(NetworkJudge):
 
     def _seen(self, members: sparse.csr_array, views: int) -> np.ndarray:
         """[R, C]: the images' log likelihoods; zero for what no view shows."""
-        embedded = self.look.embed(members, views)
-        directions, offsets = self._discriminant
-        return SHARPNESS * (embedded @ directions.T - offsets) * embedded.any(1, keepdims=True)
-
-    @cached_property
-    def _discriminant(self) -> tuple[np.ndarray, np.ndarray]:
-        """Directions [C, D] and offsets [C]. A name is credited only with what sets a part off from the usual one."""
-        directions, mean = self.weights.text * self.texts, self.look.mean
-        table = load_calibration(self.look.encoder, [kind_of(name) or name for name in self.names])
-        if table is None or self.surface.rgb is None:
-            return directions, directions @ mean
-        rendered = np.mean(self.look.worth == 1)  # the table knows coloured renderings only
-        weight = self.weights.calibration * rendered
-        directions = directions + weight * table.directions
-        # The scan's own mean holds its lighting, but also its furniture: in a room of chairs it hides the chairs.
-        mean = mean + rendered / 2 * (table.mean - mean)
-        return directions, directions @ mean + weight * table.distances / 2
+        rendered = self.weights.clay if self.surface.rgb is None else self.weights.rendering
+        weight = rendered + (self.weights.photo - rendered) * self.look.photographed(members)
+        return weight[:, None] * self.look.logits(members, self.texts, views)
 
 
 def _relate(new: Sequence[str], texts: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 LISTED_ODDS = 2.0  # that the user listed a class is evidence that it is there
 LEAST_PROBABILITY = 0.08
+LEAST_SCORE = 0.2  # a weaker fragment keeps its class, but is not listed as an object
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Naming:
     semantic: np.ndarray  # int32 [M], index into `classes`; -1 for none
     owner: np.ndarray  # int32 [M], the object of each superpoint; -1 for stuff and none
     labels: np.ndarray  # int32 [K], index into `classes`
-    scores: np.ndarray  # float32 [K], falling: the chance that both mask and name are right
+    scores: np.ndarray  # float32 [K], falling: the mask's quality times the root of the name's probability
 
 
 def choose_judge(
@@ -52,9 +53,9 @@ def name_objects(
     semantic[owned] = labels[groups.owner[owned]]
     semantic[~owned] = decide(groups.pieces[~owned], targets, judge)[0]
 
-    scores = (groups.quality * chances).astype(np.float32)
+    scores = (groups.quality * np.sqrt(chances)).astype(np.float32)
     is_thing = np.array([*(not is_stuff(name) for name in names), False])
-    kept = np.flatnonzero(is_thing[labels])
+    kept = np.flatnonzero(is_thing[labels] & (scores >= (0 if trusted else LEAST_SCORE)))
     kept = kept[np.argsort(-scores[kept], kind="stable")]
     numbers = np.full(len(labels) + 1, -1, np.int32)
     numbers[kept] = np.arange(len(kept))

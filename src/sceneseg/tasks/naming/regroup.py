@@ -12,7 +12,7 @@ from sceneseg.tasks.naming.judge import Judge, NetworkJudge
 from sceneseg.vision import priors
 
 SMOOTHING = 2  # rounds in which a superpoint's belief is averaged with its neighbours'
-FOUND_QUALITY = 0.15  # of an object that only the images found
+FOUND_QUALITY = 0.22  # of an object that only the images found
 LEAST_AREA = 0.05  # square metres, of such an object
 SURE_THING = 0.8  # the least chance that it is no wall, floor or ceiling
 SAME_FAMILY = 0.3  # the least chance that two fragments are the same sort of thing
