@@ -44,7 +44,8 @@ class Weights:
 ZERO_SHOT = Weights()
 TRUSTED = Weights(network=1.0, doubt=0.003, usual=0.0)  # for a network that was trained on real labels
 STUFF_ODDS = 30  # a stray piece is this much likelier to be wall, floor or ceiling than a whole object is
-_STRANGER = 0.01  # the prior of a name that is like no known one
+_STRANGER = 0.02  # the prior of a name that is like no known one
+_KINSHIP = 2.0  # a new name's prior over that of the known names most like it: it was asked for, and they were not
 _UNTAUGHT = 0.5  # the doubt about a name that falls under none of the network's classes
 _PIECE_VIEWS = 4
 
@@ -167,12 +168,13 @@ def _relate(new: Sequence[str], texts: np.ndarray) -> tuple[np.ndarray, dict[str
     usual = np.sort(np.sort(among, 1)[:, -2])  # how like its nearest neighbour a known name is, for this model
     likeness = texts[len(known) :] @ texts[: len(known)].T
     closeness = np.searchsorted(usual, likeness.max(1)) / len(usual)
-    kin = softmax(likeness / usual.std(), 1) * np.minimum(0.1 + 2 * closeness, 0.9)[:, None]
+    shares = softmax(likeness / usual.std(), 1)
+    kin = _KINSHIP * shares * np.minimum(0.1 + 4 * closeness, 1)[:, None]
     aliases = {}
     for index, name in enumerate(new):
         if kind := kind_of(name):  # a red chair is any sort of chair
             sorts = np.array([kind in lineage(other) for other in known])
-            kin[index] = 0.5 * kin[index] + 0.45 * sorts
+            kin[index] = np.minimum(0.5 * shares[index] + 0.45 * sorts, 1)
         elif " " not in name and closeness[index] > 0.6:
-            aliases[name] = known[likeness[index].argmax()]
-    return np.minimum(kin, 1), aliases
+            aliases[name] = known[(shares[index] * priors.commonness() ** 0.5).argmax()]
+    return kin, aliases
