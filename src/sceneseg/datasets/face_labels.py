@@ -62,7 +62,9 @@ def _read_replica(name: str, path: Path) -> Room:
     with reading(info), library("Replica's list of objects"):
         kinds = {item["id"]: item["class_name"].replace("-", " ") for item in content["objects"]}
     numbers = {kind: number for number, kind in enumerate(REPLICA.classes)}
-    semantic = np.array([*(numbers.get(kinds.get(k), -1) for k in range(instance.max() + 1)), -1], np.int32)[instance]
+    semantic = np.array([*(numbers.get(kinds.get(k, ""), -1) for k in range(instance.max() + 1)), -1], np.int32)[
+        instance
+    ]
     return Room(name, scan, REPLICA.classes, semantic, without_stuff(instance, semantic, REPLICA))
 
 

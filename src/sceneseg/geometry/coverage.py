@@ -31,7 +31,8 @@ def covering(surface: Surface, splats: Splats, cameras: Sequence[Camera], count:
         return sparse.csr_array((gains, seen, [0, len(seen)]), (1, patches.max() + 1))
 
     gains = sparse.vstack(thread_map(shown, cameras), format="csr")
-    left, chosen = np.ones(gains.shape[1]), []
+    left = np.ones(gains.shape[1])
+    chosen: list[int] = []
     for _ in range(min(count, len(cameras))):
         added = gains @ left
         added[chosen] = 0

@@ -35,7 +35,8 @@ def lift_masks(surface: Surface, sam: Sam, photos: Photos | None, owner: np.ndar
 def _as_a_walk(shots: Sequence[Shot]) -> list[Shot]:
     """Each followed by the nearest that is left, so that neighbours overlap as they do in a recording."""
     gazes = np.array([shot.camera.position + 2 * shot.camera.pose[:3, 2] for shot in shots])
-    order, left = [], np.ones(len(shots), bool)
+    order: list[int] = []
+    left = np.ones(len(shots), bool)
     while left.any():
         order.append(int(np.where(left, np.square(gazes - gazes[order[-1] if order else 0]).sum(1), np.inf).argmin()))
         left[order[-1]] = False

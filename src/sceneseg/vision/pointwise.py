@@ -40,7 +40,7 @@ class PointFeatures:
         for start in range(0, len(crops), _CROPS_AT_ONCE):
             squares = [ImageOps.fit(crop, (tower.size, tower.size)) for crop in crops[start : start + _CROPS_AT_ONCE]]
             whole = np.ones((len(squares), tower.grid**2), np.float32)
-            embedded.append(tower.pool(tower.encode(np.stack(squares)), np.arange(len(squares)), whole))
+            embedded.append(tower.pool(tower.encode(np.array(squares)), np.arange(len(squares)), whole))
         return np.vstack(embedded)
 
     def add_detections(self, detector: Detector, sam: Sam, names: Sequence[str]) -> None:
@@ -53,7 +53,7 @@ class PointFeatures:
             for box, mask in zip(boxes, masks, strict=True):
                 crop, corners = _crop(picture, box), tuple(box * np.tile(mask.shape[::-1], 2))
                 inside = np.asarray(Image.fromarray(mask).resize(crop.size, Image.Resampling.BILINEAR, corners)) > 127
-                crops.append(Image.fromarray(np.where(inside[..., None], crop, np.asarray(crop) // 2)))
+                crops.append(Image.fromarray(np.where(inside[..., None], np.asarray(crop), np.asarray(crop) // 2)))
             self._vectors += list(self._embed(crops))
             self._points += [seen.points[inside] for inside in seen.sample(masks) > 127]
 

@@ -140,7 +140,7 @@ def align(capture: Capture, probes: Sequence[Probe], splats: Splats, frame: Fram
 def _refusal(capture: Capture, fits: np.ndarray, colored: bool) -> SceneSegError:
     shown = np.count_nonzero(~np.isnan(fits))
     evidence = "depth" if capture.has_depth else "colours" if colored else "edges"
-    cause = f"{shown} show a part of it, and only {np.count_nonzero(fits >= 1)} of those agree with it in {evidence}"
+    cause = f"{shown} show a part of it, and {np.count_nonzero(fits >= 1)} of those agree with it in {evidence}"
     return SceneSegError(
         f"{capture.source}: its frames do not fit the scan. Of {len(fits)} that were checked, "
         f"{cause if shown else 'none looks at it'}. Inverted poses, OpenGL axes and other depth scales do not "

@@ -12,6 +12,7 @@ from sceneseg.io.captures.capture import Capture
 from sceneseg.io.captures.conventions import DEPTH_DIVISORS, Convention, camera_conventions
 
 _INDOORS = 0.25, 12.0  # metres: the range of a plausible median depth
+_USUAL = 1.5
 _MOST_CONFLICT = 0.3
 _DOUBT = 0.03  # the share of conflicts that noise alone may cause
 _PRIOR = 30  # points' worth of suspicion: frames that hardly overlap prove little
@@ -30,14 +31,15 @@ def _conflict(runs: Sequence[Sequence[Probe]], convention: Convention, unit: flo
             inside = (depths > 0) & (columns >= 0) & (columns < target.width) & (rows >= 0) & (rows < target.height)
             seen = other[rows[inside].astype(int), columns[inside].astype(int)] * unit
             gaps = (1 - depths[inside][seen > 0] / seen[seen > 0]) / 0.035
-            agreed, crossed = agreed + np.count_nonzero(np.abs(gaps) <= 1), crossed + np.count_nonzero(gaps > 1)
-    return (crossed + _PRIOR / 2) / (agreed + crossed + _PRIOR), int(agreed + crossed)
+            agreed, crossed = agreed + int((np.abs(gaps) <= 1).sum()), crossed + int((gaps > 1).sum())
+    return (crossed + _PRIOR / 2) / (agreed + crossed + _PRIOR), agreed + crossed
 
 
 def self_consistent(capture: Capture, runs: Sequence[Sequence[Probe]]) -> tuple[Convention, float]:
     """The convention and depth unit under which each of `runs`, a few frames that follow each other, agree."""
     median = np.median([np.median(p.depth[p.depth > 0]) for run in runs for p in run if p.depth is not None])
     usual = [1 / divisor for divisor in DEPTH_DIVISORS if _INDOORS[0] < median / divisor < _INDOORS[1]]
+    usual.sort(key=lambda unit: abs(np.log(median * unit / _USUAL)))
     plausible = capture.depth_unit in usual or capture.depth_unit == 1 or not usual
     units = dict.fromkeys([capture.depth_unit] * plausible + usual)
     tried = [(*_conflict(runs, c, unit), c, unit) for unit in units for c in camera_conventions(capture)]

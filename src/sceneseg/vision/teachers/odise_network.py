@@ -77,7 +77,7 @@ class OdiseNetwork(nn.Module):
 
         super().__init__()
         self.shape, width = shape, shape.width
-        self.caption = _Gated(shape.clip, *shape.context, (1, *shape.context))  # type: ignore[call-arg]
+        self.caption = _Gated(shape.clip, shape.context[0], shape.context[1], (1, *shape.context))
         self.time = _Gated(shape.clip, 1, shape.time, (shape.time,))
         self.projections = nn.ModuleList(_Bottleneck(channels, shape.features) for channels in shape.taps)
         config = mask2former.Mask2FormerConfig(
@@ -168,7 +168,7 @@ _RENAMES = (
 
 
 def _renamed(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
-    state = {}
+    state: dict[str, Tensor] = {}
     for key, array in arrays.items():
         if not key.startswith(("backbone.", "sem_seg_head.", "category_head.", "word_head.")):
             continue  # such as the loss's class weights

@@ -43,7 +43,7 @@ class SamTeacher:
         boxes, picture = _squares(image.shape[1] / image.shape[0]), Image.fromarray(image)
         scale, side = np.tile(picture.size, 2), (tower.size, tower.size)
         crops = [picture.resize(side, Image.Resampling.BICUBIC, tuple(box * scale)) for box in boxes]
-        patches, sums = tower.encode(np.stack(crops)), np.zeros((len(masks), tower.dimensions), np.float32)
+        patches, sums = tower.encode(np.array(crops)), np.zeros((len(masks), tower.dimensions), np.float32)
         for view, (left, top, right, bottom) in enumerate(boxes):
             rows, columns = (
                 _overlaps(top, bottom, tower.grid, masks.shape[1]),

@@ -83,7 +83,8 @@ def _lenses(folder: Path, colors: list[File | None], depths: list[File | None]) 
     if matrix is None:
         raise FormatError("it has no camera intrinsics. Put the 3x3 matrix, or fx fy cx cy, in intrinsic.txt.")
     own = text.find_file(folder, "intrinsic/intrinsic_depth.txt", "intrinsic*_depth.txt")
-    return Lens.from_matrix(matrix, *sizes), own and Lens.from_matrix(text.read_intrinsics(own), *sizes[::-1])
+    depth_lens = Lens.from_matrix(text.read_intrinsics(own), *sizes[::-1]) if own else None
+    return Lens.from_matrix(matrix, *sizes), depth_lens
 
 
 def read(path: Path) -> Capture:
@@ -93,5 +94,5 @@ def read(path: Path) -> Capture:
     poses = _logged_poses(log, numbers) if log else [_pose(files["pose"].get(number)) for number in numbers]
     colors, depths = ([File(files[k][n]) if n in files[k] else None for n in numbers] for k in ("color", "depth"))
     lens, depth_lens = _lenses(path, colors, depths)
-    frames = (Still(pose, lens, *images, depth_lens) for pose, *images in zip(poses, colors, depths, strict=True))
+    frames = (Still(pose, lens, c, d, depth_lens) for pose, c, d in zip(poses, colors, depths, strict=True))
     return Capture(path, "Redwood" if log else "numbered frames", tuple(frames), **text.scannet_extras(path))

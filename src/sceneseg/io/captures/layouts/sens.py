@@ -28,7 +28,8 @@ def matches(path: Path) -> bool:
 
 def read(path: Path) -> Capture:
     path = _file(path) or path
-    total, frames = path.stat().st_size, []
+    total = path.stat().st_size
+    frames: list[Still] = []
     with path.open("rb", buffering=0) as file:
         version, name = _START.unpack(file.read(_START.size))
         if version != 4:
