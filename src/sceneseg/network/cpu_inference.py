@@ -49,8 +49,11 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None
     for group in np.array_split(order, len(order) // GROUP):
         used = np.flatnonzero(seen[group].any(0))
         mask = torch.from_numpy(seen[group].take(used, 1))
-        few = (
-            x.transpose(1, 2)[0].index_select(0, torch.from_numpy(used)).transpose(0, 1)[None] for x in (keys, values)
-        )
-        out[:, :, group] = functional.scaled_dot_product_attention(queries[:, :, group], *few, mask)
+        few_keys, few_values = (_rows(x, used) for x in (keys, values))
+        out[:, :, group] = functional.scaled_dot_product_attention(_rows(queries, group), few_keys, few_values, mask)
     return out
+
+
+def _rows(x: Tensor, rows: np.ndarray) -> Tensor:
+    """x[:, :, rows] of [1, heads, M, D], which is stored with each row's heads together."""
+    return x[0].transpose(0, 1).index_select(0, torch.from_numpy(rows)).transpose(0, 1)[None]
