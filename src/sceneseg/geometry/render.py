@@ -88,7 +88,9 @@ def thinned(splats: Splats, spacing: float) -> Splats:
     return _in_blocks(discs, splats.points[kept])
 
 
-def render(splats: Splats, camera: Camera, *, see_through: float = 0.0, blend: bool = True) -> Rendering:
+def render(
+    splats: Splats, camera: Camera, *, see_through: float = 0.0, far: float = FAR, blend: bool = True
+) -> Rendering:
     """Surfaces that face away are left out up to the depth `see_through`, so a camera may stand behind a wall.
 
     So is everything in the first 40% of that depth, where discs would be huge.
@@ -98,9 +100,7 @@ def render(splats: Splats, camera: Camera, *, see_through: float = 0.0, blend: b
     view = Rendering(
         np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
     )
-    lens = np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, see_through + FAR]).astype(
-        np.float32
-    )
+    lens = np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, far]).astype(np.float32)
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
     scene = splats.discs, splats.points, splats.starts, splats.spheres
     _draw(*scene, camera.pose.astype(np.float32, order="C"), lens, *buffers, 2 if blend else 1)

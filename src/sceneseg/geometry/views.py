@@ -12,7 +12,7 @@ from PIL import Image
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.measures import Measures, measure, membership
-from sceneseg.geometry.render import make_splats, render, thinned
+from sceneseg.geometry.render import FAR, make_splats, render, thinned
 from sceneseg.geometry.surface import Surface
 from sceneseg.parallel import thread_map
 
@@ -25,6 +25,7 @@ _ZOOMS = 1.0, 1.35, 0.8  # of successive views around a subject
 _THUMBNAIL, _SURVEY = 32, 96  # pixels: to weigh a view, and to find the subjects in a photo
 _CROPS = 3  # of each object; a photo names an object far better when it is cut to it
 _DIRECTIONS, _TRIED = 16, 8  # around each subject, and how many of them get a thumbnail
+_BEYOND = 6.0  # metres behind its subject at which a rendering ends
 _TILE = 1.8  # metres: the pieces in which walls and floors are looked at
 _DEPTH_TOLERANCE = 0.15  # metres between a photo's depth and the scan's
 
@@ -154,7 +155,8 @@ class Photographer:
         return [shot for shots in best for _, shot in shots]
 
     def _offer(self, shot: Shot, pixel_regions: np.ndarray) -> _Offer:
-        points = render(self._coarse, shot.camera, see_through=shot.see_through, blend=False).points.ravel()
+        far = shot.see_through + _BEYOND / 2
+        points = render(self._coarse, shot.camera, see_through=shot.see_through, far=far, blend=False).points.ravel()
         front = self.surface.normals[points] @ shot.camera.pose[:3, 2] < 0.2
         regions, counts = np.unique(pixel_regions[points[front & (points >= 0)]], return_counts=True)
         gains = counts / points.size * shot.zoom**2 * np.where(regions == shot.subject, 1, 0.5)
@@ -167,7 +169,8 @@ class Photographer:
 
     def take(self, shot: Shot, size: int) -> View:
         camera = shot.camera.resized(size, size)
-        drawn = render(self.splats, camera, see_through=shot.see_through, blend=shot.photo is None)
+        far = shot.see_through + _BEYOND if shot.photo is None else FAR
+        drawn = render(self.splats, camera, see_through=shot.see_through, far=far, blend=shot.photo is None)
         if shot.photo is None:
             return View(drawn.image(), camera, drawn.points, is_photo=False)
         image, depths = self._photo(shot.photo)

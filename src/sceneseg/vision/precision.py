@@ -18,7 +18,7 @@ class Precision:
     def fastest(cls, device: torch.device) -> "Precision":
         if device.type != "cpu":
             return cls(torch.float16)
-        has = getattr(torch.cpu, "get_capabilities", dict)() if torch.backends.mkldnn.is_available() else {}
+        has: dict = getattr(torch.cpu, "get_capabilities", dict)() if torch.backends.mkldnn.is_available() else {}
         # Without VNNI, sums of 8-bit products saturate.
         int8 = bool(has.get("avx512_vnni") or has.get("avx_vnni"))
         return cls(torch.bfloat16 if has.get("avx512_bf16") else torch.float32, int8)

@@ -93,7 +93,8 @@ def _merge(judge: Judge, groups: Groups) -> Groups:
     shared = (groups.objects[first] + groups.objects[second])[:, :known]
     fits = [np.log((shared * np.exp(fit)).sum(1) + 1e-30) for fit in (together, apart[first], apart[second])]
     gains = fits[0] - np.maximum(fits[1], fits[2])
-    target, used = np.arange(len(groups.quality)), set()
+    target = np.arange(len(groups.quality))
+    used: set[int] = set()
     for pair in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > BETTER_FIT)]:
         if used.isdisjoint(ends := (first[pair], second[pair])):
             used.update(ends)
