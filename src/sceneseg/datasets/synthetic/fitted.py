@@ -50,7 +50,7 @@ class Units:
 
     @classmethod
     def roll(cls, d: Dice, name: str) -> "Units":
-        upper = (d(1.35, 1.55), d(2.05, 2.34)) if d.chance(0.8) else None
+        upper = (d(1.35, 1.55), d(2.05, 2.34)) if d.chance(0.7) else None
         return cls(name, m.panel(d), m.polished(d, d.pick(m.stone, m.stone, m.panel)(d)), d(0.86, 0.94), upper)
 
     def base(self, d: Dice, width: float, hollow: bool = False) -> Shape:

@@ -58,7 +58,10 @@ def generate_room(seed: int, assets: Path | str | None = None) -> Room:
     """
     d = Dice(seed)
     plan = furnish(d, load_assets(Path(assets or DEFAULT_PACK)))
-    stage, device = Stage(plan), d.weighted({Scanner.structured_light: 0.88, Scanner.phone: 0.06, None: 0.06})
+    stage, device = (
+        Stage(plan),
+        d.weighted({Scanner.structured_light: 0.62, Scanner.hasty: 0.22, Scanner.phone: 0.08, None: 0.08}),
+    )
     cloud = scanning.handheld(plan, stage, device(d)) if device else scanning.tripod(plan, stage)
     points, colors, owners = cloud.points, light(plan, cloud), stage.owners[cloud.faces]
     if d.chance(0.07 if device else 0.6):

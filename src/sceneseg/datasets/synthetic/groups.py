@@ -110,6 +110,13 @@ def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45, s
     scatter_papers(d, desk, int(d(0, 12) * stock.mess))
     if d.chance(0.9):
         seat_at(stock, desk, seat or stock.make(d.pick("chair", "office chair")), x, edge, np.pi, 0.6)
+    if d.chance(0.35):  # a drawer unit in the knee hole
+        drawers, side = (
+            casework.carcass(d, 0.4, 0.55, (0.03, d(0.52, 0.66)), m.panel(d), 3),
+            d.pick(left + 0.3, right - 0.3),
+        )
+        if not np.isfinite(desk.shape.heights(np.array([(side, edge - 0.2)]), 0.6)).any():
+            desk.attach(Thing("file cabinet", drawers), side, edge - d(0.15, 0.3), loose=True)
     stow_under(stock, desk, 1.5)
     if d.chance(0.15):
         desk.attach(stock.make("file cabinet", (0.5, 0.7, 0.75)), right + 0.25, rear + 0.36, loose=True)
@@ -276,6 +283,30 @@ def wall_unit(stock: Stock) -> Thing:
     return unit
 
 
+def built_in(stock: Stock) -> Thing:
+    """A tall piece set flush into a boxed-out stretch of wall."""
+    d, name = stock.dice, stock.dice.pick("cabinet", "cabinet", "refrigerator")
+    piece = (
+        stock.make(name)
+        if name == "refrigerator"
+        else Thing(name, casework.cupboard(d, d(0.6, 3), d(0.3, 0.6), d(1.8, 2.25)))
+    )
+    (left, rear, _), (right, front, top) = piece.shape.bounds
+    paint, flank, y = m.wall_paint(d), d(0.08, 0.5), (rear, front - d(0.01, 0.08))
+    surround = (
+        Shape().box((right, right + flank), y, (0, 3.2), paint).mirrored().box((left, right), y, (top, 3.2), paint)
+    )
+    piece.attach(Thing("wall", surround))
+    piece.extents = [np.array([(left - flank, rear, 0), (right + flank, front, 2.3)])]
+    return piece
+
+
+def bar(stock: Stock) -> Thing:
+    """A high, narrow table with a close row of stools."""
+    d, stool = stock.dice, stock.make("stool")
+    return table_set(stock, stool, casework.table_of(d, d(1.4, 3), d(0.35, 0.6), d(0.9, 1.1)), (1,))
+
+
 def stacked_chairs(stock: Stock) -> Thing:
     chair = stock.make("chair").shape
     return Thing("chair", Shape().add(*(chair.moved(0, 0.025 * i, 0.09 * i) for i in range(stock.dice.count(2, 6)))))
@@ -317,6 +348,9 @@ GROUPS = {
     "tv stand": tv_set,
     "clothes rail": clothes_rail,
     "wall unit": wall_unit,
+    "built-in": built_in,
+    "bar": bar,
+    "stools": lambda stock: row_of(stock, "stool", stock.dice.count(2, 4)),
     "stacked chairs": stacked_chairs,
     "leaning": leaning,
     "floor lamp": lambda stock: Thing("lamp", props.lamp(stock.dice, standing=True)),

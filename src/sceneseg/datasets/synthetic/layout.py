@@ -78,7 +78,7 @@ def _counters(plan: Plan, stock: Stock, name: str = "kitchen cabinet") -> fitted
             max(1, length * shrink),
             cooking or d.chance(0.5),
             cooking and d.chance(0.7),
-            d.pick(0, 0, d(0.7, 1.8)),
+            d.pick(0, d(0.7, 2.2)),
         )
         if plan.against_wall(run, front=0.7, corner=0.8):
             break
@@ -347,6 +347,8 @@ def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) ->
     if kind.setting is SLEEPING and d.chance(0.35):
         shell.add_closet(plan, stock, leaf, trim)
     shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 2, 3, 3), kind.setting.curtains)
+    if plan.area > 18 and d.chance(0.15):  # a low dividing wall
+        plan.in_the_open(Thing("wall", Shape().box(d(0.8, 2), 0.14, (0, d(0.9, 1.4)), m.wall_paint(d))))
     if d.chance(0.12):
         plan.against_wall(
             Thing("object", Shape().drum(d(0.025, 0.07), (0, plan.height), m.casing(d))), corner=0.7, gap=0.04

@@ -50,6 +50,11 @@ class Scanner:
         )
 
     @classmethod
+    def hasty(cls, d: Dice) -> "Scanner":
+        """Poor tracking: lumpy, thickened and doubled surfaces."""
+        return replace(cls.structured_light(d), noise=d(0.01, 0.025), drift=d(0.009, 0.018), band=d(0.06, 0.1))
+
+    @classmethod
     def phone(cls, d: Dice) -> "Scanner":
         return cls(
             d(110, 125),
@@ -200,7 +205,7 @@ def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
     cloud = _simplified(d, cloud, scanner.voxel)
     slide = d.arrays.normal(0, scanner.voxel * 0.15, cloud.points.shape)
     slide -= cloud.normals * np.einsum("ni,ni->n", slide, cloud.normals)[:, None]
-    sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * scanner.drift * d.pick(1.5, 2, 4)
+    sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * min(scanner.drift, 0.009) * d.pick(1.5, 2, 4)
     return replace(cloud, points=cloud.points + slide + sag)
 
 

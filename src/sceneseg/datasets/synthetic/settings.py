@@ -19,6 +19,9 @@ HOME = Setting(
     {
         "cabinet": 3,
         "wall unit": 1.5,
+        "built-in": 1.2,
+        "bar": 0.5,
+        "stools": 0.3,
         "bookshelf": 2,
         "shelf": 2,
         "chair": 2,
@@ -72,6 +75,7 @@ SLEEPING = Setting(
     {
         "dresser": 4,
         "wall unit": 0.8,
+        "built-in": 0.8,
         "wardrobe": 3,
         "cabinet": 1.5,
         "bookshelf": 1.5,
@@ -146,6 +150,8 @@ PUBLIC = Setting(
         "chairs": 3,
         "stacked chairs": 0.4,
         "wall unit": 0.4,
+        "built-in": 0.5,
+        "bar": 0.4,
         "chair": 1.5,
         "table": 2,
         "trash cans": 2.5,
@@ -169,6 +175,9 @@ PUBLIC = Setting(
 COOKING = Setting(
     {
         "trash cans": 4,
+        "built-in": 2.5,
+        "bar": 1,
+        "stools": 0.7,
         "cabinet": 2,
         "shelf": 1.5,
         "table": 1,

@@ -36,7 +36,7 @@ def _cut_opening(
 
 def _door_leaf(d: Dice, width: float, height: float, paint: Material) -> Shape:
     """Hinged on the z axis, reaching along +x."""
-    style, trim = d.weighted({"flush": 5, "panelled": 3, "glazed": 1}), m.metal(d)
+    style, trim = d.weighted({"flush": 5, "panelled": 3, "glazed": 1.5}), m.metal(d)
     leaf = Shape().box(width - 0.01, 0.042 if style == "flush" else 0.022, (0.01, height), paint)
     if style == "glazed":
         sill = d.pick(0.2, 1.0)
@@ -193,11 +193,11 @@ def add_shell(plan: Plan, flooring: Material, tiled: bool) -> None:
     """Close the furnished room, and lay a corridor around it for open doors to show."""
     d, (low, high) = plan.dice, (plan.corners.min(0), plan.corners.max(0))
     paint, walls = m.wall_paint(d), Shape()
-    paint = replace(paint, roughness=d.pick(0, 0, d(0, 0.004)))
+    paint = replace(paint, roughness=d.pick(0, d(0, 0.003), d(0, 0.008)))
     bands = [((0.0, d(0.07, 0.16)), d(0.006, 0.022), d.pick(m.white, m.black, m.wood)(d))] * d.chance(0.8)
     if tiled or d.chance(0.1):
         bands.append(((0.0, d(0.9, 2.2 if tiled else 1.2)), 0.005, m.tiles(d) if tiled else m.panel(d)))
-    if d.chance(0.15):
+    if d.chance(0.25):
         bands.append((near(d(0.4, 1.1), d(0.05, 0.12)), d(0.015, 0.05), m.panel(d)))
     for wall in (wall for wall in plan.walls if not wall.absent):
         shape = _wall_shape(wall, plan, m.wall_paint(d) if d.chance(0.15) else paint, bands)
