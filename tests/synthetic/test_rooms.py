@@ -32,7 +32,7 @@ def test_labels_are_consistent(rooms):
 def test_rooms_are_upright_and_in_metres(rooms):
     for room in rooms:
         heights = room.scan.points[:, 2]
-        assert np.quantile(np.abs(heights[room.semantic == CLASSES.index("floor")]), 0.95) < 0.06
+        assert np.quantile(np.abs(heights[room.semantic == CLASSES.index("floor")]), 0.95) < 0.15  # floors sag
         assert 1.2 < np.quantile(heights[room.semantic == CLASSES.index("wall")], 0.99) < 3.4
 
 

@@ -11,7 +11,7 @@ from sceneseg.datasets.synthetic.lighting import light
 from sceneseg.datasets.synthetic.plan import Plan
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 
-SEED = 0
+SEED = 2
 CAREFUL = scanning.Scanner(
     focal=130,
     reach=4.5,

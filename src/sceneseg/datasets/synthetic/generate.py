@@ -52,7 +52,7 @@ def room_name(seed: int) -> str:
 
 
 def generate_room(seed: int, assets: Path | str | None = None) -> Room:
-    """A furnished, scanned and labelled room: metres, z up, the floor at z = 0. The same seed gives the same room.
+    """A furnished, scanned and labelled room: metres, z up, the floor near z = 0. The same seed gives the same room.
 
     `assets` is a furniture pack written by `build_assets`; by default, the one in the package.
     """
