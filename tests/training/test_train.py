@@ -17,15 +17,18 @@ from sceneseg.cli.app import app
 from sceneseg.datasets import Description, open_dataset, synthetic
 from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.prompts import iou
+from sceneseg.network.decoder import Answer
 from sceneseg.network.model import read_model
-from sceneseg.training import background
+from sceneseg.training import background, replay
 from sceneseg.training.example import make_example
 from sceneseg.training.start import Origin, adapted_model
+from sceneseg.training.state import STATE
 from sceneseg.training.train import make_plan, train, validate
 from sceneseg.vision import sam3d
 from sceneseg.vocabulary import SCANNET20
 
 ROOM = box_room()
+GENERATED = ("wall", "floor", "office chair", "table", "lamp")
 
 
 def command(*arguments):
@@ -59,16 +62,46 @@ def test_one_class_is_enough(start, tmp_path):
         command(*arguments, "--set", "schedule.seed=2")
 
 
-def test_head_rows_follow_their_classes(tmp_path):
-    old = ("wall", "couch", "office chair", "armchair", "table", "desk")
-    new = ("valve", "chair", "Sofas", "coffee table", "table", "wall")
+def test_new_heads_start_by_saying_what_the_old_ones_did(tmp_path):
+    old = ("wall", "couch", "office chair", "armchair", "table", "lamp", "bed")
+    new = ("chair", "Sofas", "coffee table", "wall")
+    answer = Answer(torch.randn(1, 9, SMALL["width"]), None)
+
+    def probabilities(model, head):
+        return getattr(model.network, head)(answer, None).softmax(2)[0]
+
     start = read_model(write_small_default(tmp_path, old))
     model = adapted_model(start, dataset_of([replace(ROOM, classes=new)]), tmp_path)
-    rows, things = start.network.semantic_head.out.weight, start.network.instance_head.out.bias
-    expected = [rows.mean(0), rows[2:4].mean(0), rows[1], rows[4], rows[4], rows[0], rows[-1]]
-    torch.testing.assert_close(model.network.semantic_head.out.weight, torch.stack(expected))
-    expected = [things.mean(), things[1:3].mean(), things[0], things[3], things[3], things[-1]]
-    torch.testing.assert_close(model.network.instance_head.out.bias, torch.stack(expected))
+    again = adapted_model(model, dataset_of([replace(ROOM, classes=("sofa", "chair"))]), tmp_path)
+    for ours, head, groups in [
+        (model, "semantic_head", [[2, 3], [1], [4], [0], [5, 6, 7]]),
+        (model, "instance_head", [[1, 2], [0], [3], [4, 5, 6]]),
+        (again, "semantic_head", [[1], [2, 3], [0, 4, 5, 6, 7]]),
+    ]:
+        expected = torch.stack([probabilities(start, head)[:, group].sum(1) for group in groups], 1)
+        torch.testing.assert_close(probabilities(ours, head), expected)
+
+
+def test_the_saved_model_is_averaged_with_the_first_unless_a_class_is_new(start, tmp_path):
+    first = read_model(start).network.backbone.stem
+    for name, share in (("table", 0.5), ("valve", 0)):
+        dataset = dataset_of([replace(ROOM, classes=(*CLASSES[:3], name))])
+        train(dataset, tmp_path / name, origin=Origin(start), steps=2, settings=["run.keep_start=0.5"])
+        last = torch.load(tmp_path / name / STATE)["objective"]["network.backbone.stem"]
+        assert (last - first).abs().max() > 1e-4
+        torch.testing.assert_close(read_model(tmp_path / name).network.backbone.stem, last.lerp(first, share))
+
+
+def test_generated_rooms_are_replayed_in_the_datas_classes(start, tmp_path, monkeypatch):
+    generated = replace(box_room(1), semantic=np.array([*map(synthetic.CLASSES.index, GENERATED)])[ROOM.semantic])
+    seeds = []
+    monkeypatch.setattr(replay, "generate_room", lambda seed: seeds.append(seed) or generated)
+    room = replay.replayed_room(7, ("valve", "chair"))
+    assert (room.semantic == np.where(ROOM.semantic == 2, 1, -1)).all()
+    assert (room.reviewed == np.isin(ROOM.semantic, [0, 1, 2])).all()
+    assert not replay.can_replay(("wall", "valve"))
+    train(dataset_of([ROOM]), tmp_path, origin=Origin(start), steps=15)
+    assert seeds == [7, 0]
 
 
 def test_synonyms_that_a_model_keeps_apart_stay_apart(tmp_path):
@@ -106,8 +139,9 @@ def test_what_resembles_no_reviewed_object_is_background():
 
 def test_held_out_rooms_choose_the_model(start, tmp_path):
     dataset, scores, said = box_dataset(3, ["train", "val", "test"]), [], []
+    settings = ["schedule.rate=2e-2", "run.freeze_norms=false", "run.keep_start=0.1"]
     watch = {"watch": lambda step, figures: scores.append(figures.get("validation")), "say": said.append}
-    train(dataset, tmp_path, origin=Origin(start), steps=12, settings=["schedule.rate=5e-3"], **watch)
+    train(dataset, tmp_path, origin=Origin(start), steps=12, settings=settings, **watch)
     scores = [score for score in scores if score is not None]
     assert said == ["Rooms: 1 to train on, 1 to validate on. Classes: wall, floor, chair, table."]
     assert len(scores) == 4

@@ -18,7 +18,7 @@ class Architecture:
     layers: int = 6
     hidden: int = 1024
     class_head: Literal["table", "linear"] = "table"  # cosine with text embeddings, or a plain classifier
-    prototypes: int = 1  # text embeddings for each class in the table
+    prototypes: int = 1  # rows of a head for each class
     text_width: int = 768
     prompts: bool = True  # the task table, text adapter and IoU head; OneFormer3D has none
     prompts_attend: bool = True  # prompts pass through self-attention; the paper's text has them bypass it

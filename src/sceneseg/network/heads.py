@@ -32,10 +32,14 @@ class TableHead(nn.Module):
 
 
 class LinearHead(nn.Module):
-    def __init__(self, width: int, classes: int, *, hidden: bool) -> None:
+    """A class may have several rows, whose probabilities add up: a fine-tuned "chair" keeps each kind of chair."""
+
+    def __init__(self, width: int, classes: int, prototypes: int, *, hidden: bool) -> None:
         super().__init__()
+        self.prototypes = prototypes
         self.hidden = nn.Sequential(nn.Linear(width, width), nn.ReLU()) if hidden else nn.Identity()
-        self.out = nn.Linear(width, classes + 1)
+        self.out = nn.Linear(width, (classes + 1) * prototypes)
 
     def forward(self, answer: Answer, memory: Memory) -> Tensor:
-        return self.out(self.hidden(answer.hidden)).float()
+        logits = self.out(self.hidden(answer.hidden)).float()
+        return logits if self.prototypes == 1 else logits.unflatten(2, (-1, self.prototypes)).logsumexp(3)

@@ -28,8 +28,8 @@ class UniSeg3D(nn.Module):
             self.instance_head = TableHead(width, things, shape.prototypes, shape.text_width)
             self.semantic_head = TableHead(width, classes, shape.prototypes, shape.text_width)
         else:
-            self.instance_head = LinearHead(width, things, hidden=True)
-            self.semantic_head = LinearHead(width, classes, hidden=False)
+            self.instance_head = LinearHead(width, things, shape.prototypes, hidden=True)
+            self.semantic_head = LinearHead(width, classes, shape.prototypes, hidden=False)
         if shape.prompts:
             self.tasks = nn.Parameter(torch.randn(4 if shape.joint_clicks else 3, channels))
             self.iou_head = mlp(width, width, width, 1)

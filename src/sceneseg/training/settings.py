@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from sceneseg.errors import SceneSegError
 
 # No number may be negative. Whole numbers start from 1, and fractions from 0, but for these.
-_FROM_ZERO = {"seed", "follow_ups", "validate_last", "most_prompts"}
+_FROM_ZERO = {"seed", "follow_ups", "validate_last", "most_prompts", "replay"}
 _ABOVE_ZERO = {"minutes", "contrastive_scale", "voxel", "scale", "elastic_passes", "clip"}
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
 

@@ -23,6 +23,8 @@ from sceneseg.vision.class_table import build_class_table
 from sceneseg.vision.encoder import Encoder, load_encoder
 from sceneseg.vocabulary import canonical, kind_of, match_classes, spelling_key
 
+_UNUSED_BIAS = -1e4  # of a head's padding rows, which then have no probability and no gradient
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -83,7 +85,8 @@ def new_model(
         name = TEXT_FOLDER if origin.is_openclip else str(given.resolve()) if given.exists() else origin.text_encoder
         encoder = Encoder(str(folder / TEXT_FOLDER), "cpu") if origin.is_openclip else load_encoder(name)
         table = build_class_table(dataset.classes, encoder.embed_texts)
-        architecture = replace(architecture, prototypes=table.shape[1], text_width=table.shape[2])
+        prototypes = table.shape[1] if architecture.class_head == "table" else architecture.prototypes
+        architecture = replace(architecture, prototypes=prototypes, text_width=table.shape[2])
     licence = "The terms of its training data" + " and of its first backbone" * bool(origin.backbone)
     config = ModelConfig(architecture, dataset.classes, dataset.stuff, name, _trained_on(dataset), licence)
     network = UniSeg3D(config)
@@ -100,19 +103,46 @@ def _same(name: str, old: Sequence[str]) -> list[int]:
     return spelled or [index for index, other in enumerate(old) if canonical(other) == canonical(name)]
 
 
-def relatives(name: str, new: Sequence[str], old: Sequence[str]) -> list[int]:
-    """The `old` classes that the `new` class `name` takes after: itself, else those under it, else the one above it."""
-    if same := _same(name, old):
-        return same
-    if under := [index for index, found in enumerate(match_classes(old, new)) if found == new.index(name)]:
-        return under
-    return [index for index in match_classes([kind_of(name) or name], old) if index >= 0]
+def relatives(new: Sequence[str], old: Sequence[str]) -> list[list[int]]:
+    """The `old` classes that each `new` one takes after: itself and those under it, else the one above it.
+
+    A last list, for "none", has the old "none" and every class that is left over.
+    """
+    homes, found = match_classes(old, new), []
+    for number, name in enumerate(new):
+        under = [index for index, home in enumerate(homes) if home == number] or _same(name, old)
+        found.append(under or [index for index in match_classes([kind_of(name) or name], old) if index >= 0])
+    taken = {index for indices in found for index in indices}
+    return [*found, [index for index in range(len(old) + 1) if index not in taken]]
 
 
-def _inherit(rows: Tensor, new: Sequence[str], old: Sequence[str]) -> Tensor:
-    """A linear head's weights or biases for `new` classes. A stranger starts as the mean; "none" stays last."""
-    means = [rows[relatives(name, new, old) or list(range(len(rows)))].mean(0) for name in new]
-    return torch.stack([*means, rows[-1]])
+def _inherited_rows(state: dict[str, Tensor], head: str, new: Sequence[str], old: Sequence[str]) -> list[Tensor]:
+    """For each new class and "none", the rows [k, width + 1] of a linear head that it keeps, each with its bias.
+
+    So the new head starts by saying just what the old one did. A stranger starts as the mean row.
+    """
+    rows = torch.column_stack([state[f"{head}.out.weight"], state[f"{head}.out.bias"]])
+    of_old = [own[own[:, :-1].any(1)] for own in rows.unflatten(0, (len(old) + 1, -1))]
+    stranger = torch.cat(of_old).mean(0, keepdim=True)
+    return [torch.cat([of_old[index] for index in indices] or [stranger]) for indices in relatives(new, old)]
+
+
+def _adapt_linear_heads(state: dict[str, Tensor], new: ModelConfig, old: ModelConfig) -> int:
+    """Change both heads in `state`. Returns their rows for each class, to which the shorter lists are padded."""
+    things = ([config.classes[index] for index in config.things] for config in (new, old))
+    heads = {"semantic_head": _inherited_rows(state, "semantic_head", new.classes, old.classes)}
+    heads["instance_head"] = _inherited_rows(state, "instance_head", *things)
+    most = max(len(rows) for classes in heads.values() for rows in classes)
+    for head, classes in heads.items():
+        padded = torch.zeros(len(classes), most, classes[0].shape[1])
+        padded[..., -1] = _UNUSED_BIAS
+        for place, rows in zip(padded, classes, strict=True):
+            place[: len(rows)] = rows
+        state[f"{head}.out.weight"], state[f"{head}.out.bias"] = (
+            padded[..., :-1].flatten(0, 1),
+            padded[..., -1].flatten(),
+        )
+    return most
 
 
 def _adapted_table(start: Model, classes: Sequence[str]) -> np.ndarray:
@@ -147,10 +177,8 @@ def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
         table = torch.tensor(_adapted_table(start, config.classes))
         state |= {"semantic_head.table": table, "instance_head.table": table[config.things]}
     else:
-        new_things, old_things = ([c.classes[index] for index in c.things] for c in (config, old))
-        for head, names in {"semantic": (config.classes, old.classes), "instance": (new_things, old_things)}.items():
-            for key in (f"{head}_head.out.weight", f"{head}_head.out.bias"):
-                state[key] = _inherit(state[key], *names)
+        prototypes = _adapt_linear_heads(state, config, old)
+        config = replace(config, architecture=replace(old.architecture, prototypes=prototypes))
     network = UniSeg3D(config)
     network.load_state_dict(state)
     return Model(config, network, folder)

@@ -16,6 +16,7 @@ from sceneseg.progress import track
 from sceneseg.training import background
 from sceneseg.training.example import Example, make_example
 from sceneseg.training.loop import Draw
+from sceneseg.training.replay import replayed_room
 from sceneseg.training.store import Arrays, Store, pack, unpack
 from sceneseg.training.survey import Survey
 from sceneseg.vision.encoder import load_encoder
@@ -34,15 +35,19 @@ class Supply:
     wanted: Callable[[Description], bool]
     pseudo_masks: PseudoMasks | None
     guesser: Model | None  # the first model, where it tells background in unreviewed points
+    replayed: int  # generated rooms, which are numbered after the data's and take at most half of the draws
 
     @cached_property
     def sentences(self) -> list[str]:
         return sorted({d.text for summary in self.data.summaries for d in summary.sentences if self.wanted(d)})
 
     def fetch(self, draw: Draw, device: torch.device) -> tuple[Example, Cloud]:
-        suspects, example = self._suspects, self._example(draw.index)
-        if suspects is not None and self.data.summaries[draw.index].partial:
-            example = background.with_background(example, self.store.load(str(draw.index))["guesses"], suspects)
+        suspects, index, own = self._suspects, draw.index, len(self.data.training)
+        if self.replayed and draw.rng.random() < min(0.5, self.replayed / (self.replayed + own)):
+            index = own + int(draw.rng.integers(self.replayed))
+        example = self._example(index)
+        if suspects is not None and index < own and self.data.summaries[index].partial:
+            example = background.with_background(example, self.store.load(str(index))["guesses"], suspects)
         return example, Cloud.of(example.surface, device)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -66,7 +71,7 @@ class Supply:
         if self.sentences and processes.is_main_process:
             encoder = load_encoder(self.model.text_encoder, str(processes.device))
             self.store.ensure("sentences", lambda: {"embeddings": encoder.embed_texts(self.sentences)})
-        ours = range(processes.process_index, len(self.data.training), processes.num_processes)
+        ours = range(processes.process_index, len(self.data.training) + self.replayed, processes.num_processes)
         for index in track(ours, "Preparing the rooms"):
             self.store.ensure(str(index), partial(self._make, index))
         processes.wait_for_everyone()
@@ -75,7 +80,10 @@ class Supply:
         return unpack(self.store.load(str(index)))
 
     def _make(self, index: int) -> Arrays:
-        room, config = self.data.training[index], self.model.config
+        config, own = self.model.config, len(self.data.training)
+        if index >= own:
+            return pack(make_example(replayed_room(index - own, config.classes), config.spacing, config.stuff))
+        room = self.data.training[index]
         room = replace(room, descriptions=tuple(filter(self.wanted, room.descriptions)))
         if config.spacing is not None:  # such a model always finds its own superpoints
             room = replace(room, superpoints=None)

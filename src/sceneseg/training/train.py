@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -20,14 +19,23 @@ from sceneseg.geometry.surface import Surface
 from sceneseg.io.writing import staging
 from sceneseg.network.config import PAPER as PAPER_ARCHITECTURE
 from sceneseg.network.config import Architecture
-from sceneseg.network.model import Model, pick_device, read_model
+from sceneseg.network.model import Model, pick_device, read_model, save_model
 from sceneseg.training.example import room_frame
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Job, Watcher, fit
 from sceneseg.training.objective import Objective
 from sceneseg.training.recipe import FINE_TUNE, PAPER, PAPER_SECOND_STAGE, Recipe
+from sceneseg.training.replay import averaging, can_replay
 from sceneseg.training.settings import assign
-from sceneseg.training.start import Origin, adapted_model, new_model, read_backbone, reads_text, write_text_encoder
+from sceneseg.training.start import (
+    Origin,
+    adapted_model,
+    new_model,
+    read_backbone,
+    reads_text,
+    relatives,
+    write_text_encoder,
+)
 from sceneseg.training.state import read_state
 from sceneseg.training.store import Store
 from sceneseg.training.supply import PseudoMasks, Supply
@@ -36,6 +44,8 @@ from sceneseg.training.survey import Survey, survey
 RECIPES = ("fine-tune", "paper", "paper-second-stage")
 _GPU_FINE_TUNE = ("schedule.batch=4", "sampling.crop=3000")
 _VALIDATIONS = 4  # in a fine-tuning run
+_STEPS_FOR_A_ROOM = 15  # a short run does not wait for more generated rooms than it can use
+_FEW_ROOMS = 10
 _PATIENCE = timedelta(hours=12)  # of the processes that wait while others prepare rooms or validate
 _FIGURES = {"miou": "semantic", "map": "instance", "pq": "panoptic"}  # and the task that gives each
 
@@ -46,6 +56,8 @@ class Run:
 
     freeze_norms: bool = False  # keep the backbone's statistics, which a small batch would spoil
     background: bool = False  # let the first model tell background among unreviewed points
+    replay: int = 0  # generated rooms to mix in, at most
+    keep_start: float = 0.0  # the share of the first weights in the model that is saved, given few rooms
     nr3d: bool = False  # train on Nr3D's descriptions too
     paraphrases: bool = True
     choose_by: Literal["mean", "miou", "map", "pq"] = "mean"  # the validation figure of the model that is kept
@@ -123,7 +135,7 @@ def train(
         model = new_model(plan.architecture, data.training, origin, backbone, folder)
     supply = _supply(plan, data, model, start, Store(folder, identity), frames, processes)
     _announce(say, plan, supply, resumed["state"]["step"] if resumed else 0)
-    done = fit(_job(plan, supply, folder, identity), plan.recipe.schedule, folder, device=device, watch=watch)
+    done = fit(_job(plan, supply, start, folder, identity), plan.recipe.schedule, folder, device=device, watch=watch)
     if processes.is_main_process:
         supply.store.clear()
     return done
@@ -151,10 +163,14 @@ def make_plan(name: str, start: Model | None, settings: Iterable[str], *, on_gpu
     """A recipe by its name, fitted to the model that it starts from, with the user's changes."""
     recipe, run = PAPER_SECOND_STAGE if name == "paper-second-stage" else PAPER, Run()
     if name == "fine-tune":
-        recipe, run = FINE_TUNE, Run(freeze_norms=True, background=True, nr3d=True, validation_rooms=20)
+        recipe, run = (
+            FINE_TUNE,
+            Run(freeze_norms=True, background=True, replay=24, keep_start=0.5, nr3d=True, validation_rooms=20),
+        )
         settings = [*(_GPU_FINE_TUNE if on_gpu else ()), *settings]
         if start and start.config.inference == "paper":  # its inference needs the heads that the paper's losses train
-            schedule = replace(FINE_TUNE.schedule, rate=PAPER.schedule.rate)
+            run = replace(run, replay=0)
+            schedule = replace(FINE_TUNE.schedule, optimizer="adamw", rate=PAPER.schedule.rate)
             sampling = replace(PAPER.sampling, crop=FINE_TUNE.sampling.crop)
             recipe = replace(PAPER, schedule=schedule, sampling=sampling, losses=replace(PAPER.losses, pseudo=0.0))
     sections = vars(recipe) | {"run": run} | ({} if start else {"architecture": PAPER_ARCHITECTURE})
@@ -179,7 +195,11 @@ def _supply(
     if guesser:
         guesser.network.to(processes.device).eval()
     masks = _pseudo_masks(plan, data, model, frames, str(processes.device))
-    return Supply(data, model, store, processes, plan.reads if model.text_encoder else lambda _: False, masks, guesser)
+    replayed = plan.run.replay if can_replay(model.config.classes) else 0
+    if plan.recipe.schedule.steps:
+        replayed = min(replayed, plan.recipe.schedule.steps // _STEPS_FOR_A_ROOM)
+    wanted = plan.reads if model.text_encoder else lambda _: False
+    return Supply(data, model, store, processes, wanted, masks, guesser, replayed)
 
 
 def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, device: str) -> PseudoMasks | None:
@@ -199,25 +219,24 @@ def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, d
     return masks
 
 
-def _job(plan: Plan, supply: Supply, folder: Path, identity: str) -> Job:
-    model, data = supply.model, supply.data
-    job = segmentation_job(
-        model,
-        plan.recipe,
-        supply.fetch,
-        len(data.training),
-        folder,
-        identity=identity,
-        embed=supply.embed,
-        validate=partial(validate, model, data.validation, plan.run.choose_by) if len(data.validation) else None,
+def _job(plan: Plan, supply: Supply, start: Model | None, folder: Path, identity: str) -> Job:
+    model, data, size = supply.model, supply.data, len(supply.data.training)
+    # The first weights count for less as the data grows, and for nothing where a class is new to them.
+    knows = start is not None and all(relatives(model.config.classes, start.config.classes))
+    current = averaging(model, plan.run.keep_start * min(1, _FEW_ROOMS / size) if knows else 0)
+    job = segmentation_job(model, plan.recipe, supply.fetch, size, folder, identity=identity, embed=supply.embed)
+    return replace(
+        job,
+        objective=_FrozenNorms(model.network, plan.recipe.losses) if plan.run.freeze_norms else job.objective,
+        export=lambda: save_model(current(), folder),
+        validate=(lambda: validate(current(), data.validation, plan.run.choose_by)) if len(data.validation) else None,
     )
-    return replace(job, objective=_FrozenNorms(model.network, plan.recipe.losses)) if plan.run.freeze_norms else job
 
 
 def validate(model: Model, rooms: Dataset, choose_by: str = "mean") -> float:
-    """One figure of the model as it is now, or the mean of mIoU, mAP and PQ."""
+    """One figure of the model, or the mean of mIoU, mAP and PQ."""
     figures = _FIGURES if choose_by == "mean" else {choose_by: _FIGURES[choose_by]}
-    report = evaluate(rooms, figures.values(), model=replace(model), check=False)  # a copy forgets the old digest
+    report = evaluate(rooms, figures.values(), model=model, check=False)
     return mean([report.tasks[task].figures[name] for name, task in figures.items()])
 
 
