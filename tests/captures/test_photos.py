@@ -3,16 +3,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from captured import GL, IDENTITY, WRITERS, room_surface, save, shots, stored, trace, walk, write_flat
+from captured import GL, IDENTITY, WRITERS, pixel_rays, room_surface, save, shots, stored, trace, walk, write_flat
 from PIL import Image, ImageFilter
 from scipy.spatial.transform import Rotation
 
 from sceneseg.errors import SceneSegError
 from sceneseg.geometry.coverage import covering, thumbnail_splats
 from sceneseg.geometry.frame import Frame
+from sceneseg.geometry.views import Photographer
 from sceneseg.geometry.visibility import Sights
 from sceneseg.io.captures import load_photos, open_capture
 from sceneseg.io.captures.sources import File
+from sceneseg.training.example import majority
 
 POSES = shots().poses
 Z_TO_Y = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -164,3 +166,21 @@ def test_a_photo_shows_the_points_in_its_line_of_sight(has_depth, tmp_path):
     assert (
         np.median(np.abs(seen.sample(photos.image(2).transpose(2, 0, 1)).T - surface.rgb[seen.points].astype(int))) < 4
     )
+
+
+def test_objects_are_cut_out_of_photos_and_rendered_where_only_glimpsed(tmp_path):
+    surface, boxes = room_surface()
+    owner = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
+    photos = load(write_flat(tmp_path, shots(48)))
+    shown = np.array([(trace(frame.pose, pixel_rays())[2] == 1).mean() for frame in photos.frames])
+    glimpse = np.where(shown > 0.002, shown, 1).argmin()
+    frames = tuple(photos.frames[index] for index in (glimpse, *np.flatnonzero(shown == 0)))
+    plan = Photographer(surface, replace(photos, frames=frames)).plan(owner)
+    assert {shot.photo for shot in plan if shot.subject == 0} == {None}
+    crops = [shot for shot in plan if shot.subject == 1]
+    assert 1 <= len(crops) <= 3
+    for shot in crops:
+        left, top, right, bottom = map(round, shot.box)
+        stool = trace(shot.camera.pose, pixel_rays())[2] == 2
+        assert stool[top:bottom, left:right].sum() > 0.95 * stool.sum()
+        assert stool[top:bottom, left:right].mean() > 2 * stool.mean()

@@ -23,6 +23,7 @@ _MARGIN = 1.5  # of a view's width over its subject's
 _WIDTHS = 2.4, 4.5  # metres, at the subject. Any closer, and a scan is a blur that the image model cannot read
 _ZOOMS = 1.0, 1.35, 0.8  # of successive views around a subject
 _THUMBNAIL, _SURVEY = 32, 96  # pixels: to weigh a view, and to find the subjects in a photo
+_GLIMPSE = 0.05  # a photo that shows less of a subject's area says less than a rendering would
 _CROPS = 3  # of each object; a photo names an object far better when it is cut to it
 _DIRECTIONS, _TRIED = 16, 8  # around each subject, and how many of them get a thumbnail
 _BEYOND = 6.0  # metres behind its subject at which a rendering ends
@@ -105,7 +106,7 @@ class Photographer:
             np.minimum(parts.areas / 4, 1) * (0.1 + 0.6 * upright),
         )
         subjects = np.flatnonzero(is_object | (worth > 0.1 * worth.max()))
-        crops = self._crops(subjects, regions, np.where(is_object, round(_CROPS * effort), round(effort)))
+        crops = self._crops(parts, subjects, regions, np.where(is_object, round(_CROPS * effort), round(effort)))
         photographed = np.bincount([shot.subject for shot in crops], minlength=len(worth))
         worth = np.where(photographed > 0, 0, worth)
         shots = self._around(parts, subjects[photographed[subjects] == 0])
@@ -135,7 +136,7 @@ class Photographer:
                 shots.append(Shot(camera, subject, zoom * distance - min(sizes[subject, 1] / 2, 0.1), zoom))
         return shots
 
-    def _crops(self, subjects: np.ndarray, regions: np.ndarray, counts: np.ndarray) -> list[Shot]:
+    def _crops(self, parts: Measures, subjects: np.ndarray, regions: np.ndarray, counts: np.ndarray) -> list[Shot]:
         """Tight squares around each subject, from as many of the photos that show most of it as `counts` allows."""
         if self.photos is None:
             return []
@@ -147,6 +148,9 @@ class Photographer:
             seen = pixel_regions[view.points]
             for subject in found.keys() & set(np.unique(seen).tolist()):
                 rows, columns = np.nonzero(seen == subject)
+                area = np.square(view.depth[rows, columns]).sum() / small.intrinsics[:2].prod()
+                if area < _GLIMPSE * min(parts.areas[subject], 4):
+                    continue
                 low, high = np.quantile([columns, rows], [0.01, 0.99], axis=1) + np.array([[0], [1]])
                 box = _square_around(low * camera.width / _SURVEY, high * camera.width / _SURVEY, camera)
                 shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), subject, photo=index, box=box)

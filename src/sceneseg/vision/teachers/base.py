@@ -34,7 +34,7 @@ class Teacher(Protocol):
         """`image`: uint8 [H, W, 3]."""
 
     def classify(self, embeddings: np.ndarray, evidence: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """float32 [Q, C], for all the masks of a capture. Rows fall short of one by the chance of being no object."""
+        """float32 [Q, C] probabilities. Rows fall short of one by the chance of being no object."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,9 +58,7 @@ class SamTeacher:
         return unit(sums)
 
     def classify(self, embeddings: np.ndarray, evidence: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """What all the masks have in common favours some names whatever they show, and is taken away."""
-        centred = embeddings - embeddings.mean(0)
-        return softmax(SHARPNESS * centred @ embed_names(self.encoder, names).T, 1).astype(np.float32)
+        return softmax(SHARPNESS * embeddings @ embed_names(self.encoder, names).T, 1).astype(np.float32)
 
 
 def _squares(aspect: float) -> np.ndarray:
