@@ -76,7 +76,9 @@ class Look:
     def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
         """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part; 0 if unseen."""
         embedded = self.embed(masks, views)
-        return SHARPNESS * (embedded - self.mean * embedded.any(1, keepdims=True)) @ targets.T
+        # Photos are what the model was trained on, so less of their mean is bias.
+        centring = embedded.any(1) * (1 - self.photographed(masks) / 2)
+        return SHARPNESS * (embedded - centring[:, None].astype(np.float32) * self.mean) @ targets.T
 
     def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
         """`logits` for texts, which are used as they are written."""

@@ -35,7 +35,7 @@ class Weights:
     doubt: float = 0.005  # the chance that the network's answer says nothing
     shape: float = 0.6
     usual: float = 0.2  # of the prior among the network's classes, most of which the network has learnt already
-    photo: float = 1.1
+    photo: float = 1.5
     rendering: float = 0.6
     clay: float = 0.35  # a rendering without colour
     piece: float = 0.5  # of the images, for a single superpoint
