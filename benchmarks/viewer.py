@@ -13,6 +13,7 @@ import sceneseg
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg.viewer.app import Viewer
+from sceneseg.viewer.panels import TONES
 
 _CLICKS = 8
 _SENTENCES = ("the worn chair by the window", "a plush lamp on a table", "the largest oak cabinet in the corner")
@@ -77,5 +78,8 @@ def _await(page: ClientConnection, *marks: bytes) -> float:
     while True:
         packet = page.recv(120, decode=False)
         arrived, length = time.perf_counter(), int.from_bytes(packet[8:16], "little")
-        if any(mark in zstandard.decompress(packet[16 : 16 + length]) for mark in marks):
+        messages = zstandard.decompress(packet[16 : 16 + length])
+        if TONES["bad"].encode() in messages:
+            raise RuntimeError(f"The viewer reported an error: {messages[:2000]!r}")
+        if any(mark in messages for mark in marks):
             return arrived

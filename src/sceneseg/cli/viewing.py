@@ -47,7 +47,8 @@ def serve(
             lambda: analysis.run(scan),
             overwrite=overwrite,
         )
-        for note in viewer.editor.notes:
+        later = [note for note in viewer.editor.scene.notes if note not in scan.notes] if viewer.editor.scene else []
+        for note in later + viewer.editor.notes:
             say(f"note: {note}")
         say(f"Ready. Edits are kept in {folder}. Stop with Ctrl-C.")
         with suppress(KeyboardInterrupt):

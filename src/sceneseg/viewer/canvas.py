@@ -48,7 +48,7 @@ class Canvas:
         self._drawn: np.ndarray | None = None
         middle, reach = (self.low + self.high) / 2, float(np.linalg.norm(self.high - self.low)) + 0.1
         camera = server.initial_camera
-        camera.position, camera.look_at = middle + reach * np.array([0.25, -0.55, 0.95]), middle - [0, 0, reach / 20]
+        camera.position, camera.look_at = middle + reach * np.array([0.12, -0.36, 1.04]), middle - [0, 0, reach / 20]
         camera.fov = np.radians(50)
 
     def _add_cloud(self, name: str, size: float) -> viser.PointCloudHandle:

@@ -9,11 +9,11 @@ import viser
 from sceneseg.io.exports import FORMATS
 from sceneseg.viewer.canvas import COLORINGS
 
-Field = Any  # a text box or a dropdown, whose `value` mypy takes for read-only
+Field = Any  # a control whose `value` mypy takes for read-only
 CLICK_MODES = ("selects", "adds to it (Shift)", "removes from it (Ctrl)")
 EVERYTHING = "(everything)"
 PLAIN, CHOSEN, CHECKED = (241, 243, 245), (255, 190, 240), (200, 240, 205)
-_TONES = {"plain": "inherit", "good": "#2b8a3e", "ask": "#c2188f", "bad": "#c92a2a"}
+TONES = {"plain": "inherit", "good": "#2b8a3e", "ask": "#c2188f", "bad": "#c92a2a"}
 _STEPS = (
     "Click an object, search for one, or choose it from the list.",
     "Shift-click what is missing from it. Ctrl-click what does not belong.",
@@ -24,7 +24,7 @@ _STEPS = (
 
 def paragraph(text: str, tone: str = "plain", lines: int = 1) -> str:
     style = f"padding:0 .7em .5em;font-size:.85em;overflow-wrap:anywhere;min-height:{1.55 * lines + 0.5}em"
-    return f'<div style="{style};color:{_TONES[tone]}">{escape(text)}</div>'
+    return f'<div style="{style};color:{TONES[tone]}">{escape(text)}</div>'
 
 
 def legend(entries: Sequence[tuple[str, Sequence[int]]]) -> str:
@@ -79,7 +79,7 @@ class Panels:
         gui.main_panel.dock_right()
         gui.main_panel.set_width(320)
         self.status = gui.add_html(paragraph("", lines=2))
-        self.progress = gui.add_progress_bar(0, animated=True)
+        self.progress: Field = gui.add_progress_bar(0, animated=True)
         with gui.add_folder(None, visible=False) as self.work:
             self._add_work(choose)
         side = gui.add_panel()

@@ -30,9 +30,10 @@ class Points:
 
     def hit(self, origin: np.ndarray, direction: np.ndarray, visible: np.ndarray) -> int | None:
         """The first of the `visible` points (bool [n]) along a ray; None for empty space."""
-        offsets = self.xyz - origin.astype(np.float32)
-        depths = offsets @ (direction / np.linalg.norm(direction)).astype(np.float32)
-        misses = np.einsum("ij,ij->i", offsets, offsets) - depths**2
+        direction = direction / np.linalg.norm(direction)
+        axes = np.vstack([direction, np.linalg.svd(direction[None])[2][1:]])  # along the ray, then across it
+        depths, right, up = axes.astype(np.float32) @ self.xyz.T - (axes @ origin).astype(np.float32)[:, None]
+        misses = right**2 + up**2
         for reach in (0.6 * self.size, self.size + _AIM * depths):  # a point under the pointer, or else close to it
             if len(near := np.flatnonzero(visible & (depths > 0) & (misses < reach**2))):
                 front = near[depths[near] < depths[near].min() + 2 * self.size]

@@ -145,7 +145,8 @@ class Resolver:
             fit *= _soften(np.mean(fits, 0), QUALITY_DOUBT)
         for size in thing.sizes:
             fit *= _soften(self._size(size, peers), 2 * QUALITY_DOUBT)
-        if words := thing.looks + [size for size in thing.sizes if size in ("round", "square")]:
+        words = thing.looks + [size for size in thing.sizes if size in ("round", "square")]
+        if words and np.count_nonzero(peers > 0.1) > 1:  # a new text is costly, and only ever chooses among several
             logits = self.looks(thing.nouns[0] if thing.nouns else "object", words)
             fit *= _soften(expit(1 + logits - np.average(logits, weights=peers + 1e-9)), QUALITY_DOUBT)
         return fit
