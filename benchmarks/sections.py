@@ -7,7 +7,7 @@ from benchmarks.measure import UNIT_OPERATIONS, Meter, measure_unit
 from benchmarks.workspace import Workspace
 
 SECTIONS = ("network", "stages", "api", "commands", "viewer", "captures", "training", "tools")
-SLOW_SECTIONS = ("distill",)
+SLOW_SECTIONS = ("files", "distill")
 
 
 def set_up(workspace: Workspace) -> float:

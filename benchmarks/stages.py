@@ -1,6 +1,10 @@
 """The default model from file to named objects, stage by stage, with nothing cached."""
 
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
 
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
@@ -8,6 +12,7 @@ from sceneseg import Result, analyze, read_scan
 from sceneseg.geometry.frame import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.segmentator import segment_mesh
+from sceneseg.geometry.views import Photographer
 from sceneseg.network.model import load_model
 from sceneseg.tasks.encoding import encode
 from sceneseg.tasks.grouping import group
@@ -34,6 +39,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
     grouping = meter.warm(f"decode and group {len(surface.sizes):,} superpoints", lambda: group(replace(encoded)))
     appearance = Appearance(surface, device=workspace.device)
     meter.first("choose, render and embed views", lambda: appearance.look(grouping.owner))
+    _views(meter, appearance.photographer, grouping.owner)
     meter.first("name", lambda: name_objects(surface, grouping, appearance, None, trusted=model.config.trusted))
     meter.warm("save the five output files", lambda: result.save(workspace.new_folder()))
 
@@ -42,3 +48,10 @@ def run(workspace: Workspace, meter: Meter) -> None:
         raise SystemExit(f"{workspace.mesh} has no faces. Give --mesh a triangle mesh.")
     xyz, faces = mesh.points.astype("float32"), mesh.faces
     meter.warm(f"mesh superpoints, {len(xyz):,} vertices", lambda: segment_mesh(xyz, faces), note="target: 0.34 units")
+
+
+def _views(meter: Meter, photographer: Photographer, owner: np.ndarray) -> None:
+    shots = meter.warm("  of which choosing", lambda: photographer.plan(owner))
+    for device in dict.fromkeys((meter.device, "cpu")):
+        take = partial(photographer.take_all, shots, 224, torch.device(device))
+        meter.warm(f"  of which rendering {len(shots)} views on {device}", take)

@@ -1,6 +1,7 @@
 """Photo-like images of a surface: each point is a small disc, and the discs of the nearest layer are blended."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -88,6 +89,23 @@ def thinned(splats: Splats, spacing: float) -> Splats:
     return _in_blocks(discs, splats.points[kept])
 
 
+def lens_of(camera: Camera, see_through: float, far: float) -> np.ndarray:
+    """float32 [7]: the intrinsics, then the near, see-through and far depths."""
+    return np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, far]).astype(np.float32)
+
+
+class Exposure(NamedTuple):
+    """The arguments of `render`."""
+
+    camera: Camera
+    see_through: float
+    far: float
+    blend: bool
+
+    def on_cpu(self, splats: Splats) -> Rendering:
+        return render(splats, self.camera, see_through=self.see_through, far=self.far, blend=self.blend)
+
+
 def render(
     splats: Splats, camera: Camera, *, see_through: float = 0.0, far: float = FAR, blend: bool = True
 ) -> Rendering:
@@ -100,7 +118,7 @@ def render(
     view = Rendering(
         np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
     )
-    lens = np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, far]).astype(np.float32)
+    lens = lens_of(camera, see_through, far)
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
     scene = splats.discs, splats.points, splats.starts, splats.spheres
     _draw(*scene, camera.pose.astype(np.float32, order="C"), lens, *buffers, 2 if blend else 1)

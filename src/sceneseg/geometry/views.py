@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from PIL import Image
@@ -12,9 +12,12 @@ from PIL import Image
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.measures import Measures, measure, membership
-from sceneseg.geometry.render import FAR, make_splats, render, thinned
+from sceneseg.geometry.render import FAR, Exposure, Rendering, make_splats, render, thinned
 from sceneseg.geometry.surface import Surface
 from sceneseg.parallel import thread_map
+
+if TYPE_CHECKING:
+    import torch
 
 FIELD = np.radians(58)
 EYE_HEIGHT = 1.5
@@ -59,6 +62,10 @@ class Shot:
     zoom: float = 1.0  # its distance over the usual one
     photo: int | None = None  # the photo that it is a crop of
     box: tuple[float, float, float, float] = (0, 0, 0, 0)  # the crop
+
+    def exposure(self, size: int) -> Exposure:
+        far = self.see_through + _BEYOND if self.photo is None else FAR
+        return Exposure(self.camera.resized(size, size), self.see_through, far, blend=self.photo is None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,10 +178,18 @@ class Photographer:
         depth = self.photos.depth(index)
         return Image.fromarray(self.photos.image(index)), None if depth is None else Image.fromarray(depth)
 
-    def take(self, shot: Shot, size: int) -> View:
-        camera = shot.camera.resized(size, size)
-        far = shot.see_through + _BEYOND if shot.photo is None else FAR
-        drawn = render(self.splats, camera, see_through=shot.see_through, far=far, blend=shot.photo is None)
+    def take_all(self, shots: Sequence[Shot], size: int, device: "torch.device") -> list[View]:
+        """A CUDA device draws them together; otherwise each is drawn on a CPU thread."""
+        drawn = None
+        if device.type == "cuda":
+            from sceneseg.geometry.device_render import render_checked
+
+            drawn = render_checked(self.splats, [shot.exposure(size) for shot in shots], device)
+        return thread_map(lambda at: self.take(shots[at], size, drawn[at] if drawn else None), range(len(shots)))
+
+    def take(self, shot: Shot, size: int, drawn: Rendering | None = None) -> View:
+        exposure = shot.exposure(size)
+        camera, drawn = exposure.camera, drawn or exposure.on_cpu(self.splats)
         if shot.photo is None:
             return View(drawn.image(), camera, drawn.points, is_photo=False)
         image, depths = self._photo(shot.photo)

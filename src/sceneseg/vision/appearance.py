@@ -137,7 +137,7 @@ class Appearance:
         batch = 8 if tower.device.type == "cpu" else 256
         encoded, covered, worth = [], [], []
         for start in track(range(0, len(shots), batch), "Looking at the scan"):
-            views = thread_map(lambda shot: self.photographer.take(shot, tower.size), shots[start : start + batch])
+            views = self.photographer.take_all(shots[start : start + batch], tower.size, tower.device)
             encoded.append(tower.encode(np.stack([view.image for view in views])))
             covered += thread_map(lambda view: patch_coverage(view, self.surface, tower.patch), views)
             worth += [PHOTO_WORTH if view.is_photo else 1 for view in views]

@@ -1,0 +1,35 @@
+"""Reading a large PLY, saving its result and reading other formats, without any model."""
+
+import numpy as np
+
+from benchmarks.measure import Meter
+from benchmarks.workspace import Workspace
+from sceneseg import Result, read_scan
+from sceneseg.geometry.frame import Frame
+from sceneseg.io.ply import write_ply
+
+COUNTS = (2_400_000, 30_000_000)
+OBJECTS = 50
+
+
+def run(workspace: Workspace, meter: Meter) -> None:
+    for count in COUNTS:
+        meter.heading(f"Files of {count:,} points")
+        _time(workspace, meter, count)
+
+
+def _time(workspace: Workspace, meter: Meter, count: int) -> None:
+    folder, rng = workspace.new_folder(), np.random.default_rng(0)
+    columns = {axis: 5 * rng.random(count, np.float32) for axis in "xyz"}
+    columns |= {color: rng.integers(256, size=count, dtype=np.uint8) for color in ("red", "green", "blue")}
+    instance = (columns["x"] * (OBJECTS / 5.001)).astype(np.int32)
+    write_ply(folder / "scan.ply", columns)
+    del columns
+    scan = meter.first("read_scan, PLY", lambda: read_scan(folder / "scan.ply"))
+    result = Result.from_labels(scan, Frame(np.zeros(3), np.eye(3), 1.0), ["box"], np.zeros_like(instance), instance)
+    meter.first("save", lambda: result.save(folder / "out"))
+    if count == min(COUNTS):
+        result.export(folder / "scan.laz")
+        np.savetxt(folder / "scan.xyz", np.hstack([scan.points, result.scan.colors]), "%.4f %.4f %.4f %d %d %d")
+        meter.first("read_scan, LAZ", lambda: read_scan(folder / "scan.laz"))
+        meter.first("read_scan, XYZ", lambda: read_scan(folder / "scan.xyz"))
