@@ -19,10 +19,17 @@ def run(workspace: Workspace, meter: Meter) -> None:
 
 
 def _time(workspace: Workspace, meter: Meter, count: int) -> None:
-    folder, rng = workspace.new_folder(), np.random.default_rng(0)
-    columns = {axis: 5 * rng.random(count, np.float32) for axis in "xyz"}
-    columns |= {color: rng.integers(256, size=count, dtype=np.uint8) for color in ("red", "green", "blue")}
-    instance = (columns["x"] * (OBJECTS / 5.001)).astype(np.int32)
+    """Copies of the usual scan on a square grid, with runs of rows for objects."""
+    folder, room = workspace.new_folder(), read_scan(workspace.folder / "usual.ply")
+    copies = -(-count // len(room))
+    places = np.column_stack([*np.divmod(np.arange(copies), int(copies**0.5)), np.zeros(copies)])
+    shifts = (places * np.ptp(room.points, axis=0)).astype(np.float32)
+    columns = {
+        name: (shifts[:, axis, None] + room.points[:, axis].astype(np.float32)).ravel()[:count]
+        for axis, name in enumerate("xyz")
+    }
+    columns |= {name: np.resize(room.colors[:, axis], count) for axis, name in enumerate(("red", "green", "blue"))}
+    instance = (np.arange(count) * OBJECTS // count).astype(np.int32)
     write_ply(folder / "scan.ply", columns)
     del columns
     scan = meter.first("read_scan, PLY", lambda: read_scan(folder / "scan.ply"))

@@ -42,7 +42,7 @@ def render_all(splats: Splats, exposures: Sequence[Exposure], device: torch.devi
     spheres = discs.new_tensor(splats.spheres)
     block = torch.repeat_interleave(torch.tensor(np.diff(splats.starts), device=device))
     batch = min(_BATCH_VIEWS, 1 + _BATCH_DISCS // len(discs))
-    views = []
+    views: list[Rendering] = []
     for start in range(0, len(exposures), batch):
         some = exposures[start : start + batch]
         shape = len(some), some[0].camera.height, some[0].camera.width
