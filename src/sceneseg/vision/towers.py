@@ -208,8 +208,9 @@ class ImageTower(_Tower):
             weights = torch.cat([weights.mean(1, keepdim=True), weights], 1)
         numbers, counts = np.unique(views, return_counts=True)
         pooled = []
-        for view, parts in zip(numbers, weights.log().split(counts.tolist()), strict=True):
-            logits, values = (torch.from_numpy(a[view]).to(weights) for a in (patches.logits, patches.values))
+        tables = [torch.from_numpy(table[numbers]).to(self.device) for table in (patches.logits, patches.values)]
+        for *view, parts in zip(*tables, weights.log().split(counts.tolist()), strict=True):
+            logits, values = (table.float() for table in view)
             attention = (logits.T[:, None] + parts).softmax(2)
             pooled.append(
                 (attention @ values.unflatten(1, (self.heads, -1)).transpose(0, 1)).transpose(0, 1).flatten(1)
