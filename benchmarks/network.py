@@ -40,11 +40,11 @@ def run(workspace: Workspace, meter: Meter) -> None:
         analyze(scan, model=model, superpoints=given).segment()
 
     def to_masks() -> None:
-        prepared, _ = prepare_surface(scan, frame, spacing=None)
+        prepared, _ = prepare_surface(scan, frame, spacing=None, normals=False)
         paper.panoptic(encode(model, prepared))
 
     meter.warm("points to masks, superpoints included", to_masks, note="" if on_cpu else "target on an H100: 60 ms")
-    meter.warm("  of which superpoints and normals", lambda: prepare_surface(scan, frame, spacing=None))
+    meter.warm("  of which superpoints", lambda: prepare_surface(scan, frame, spacing=None, normals=False))
     meter.warm("points to masks, superpoints given", lambda: paper.panoptic(encode(model, surface)))
     cloud, encoded = Cloud.of(surface, model.device), encode(model, surface)
     batch = meter.warm("voxels, features and maps", lambda: make_batch([cloud], model.config.architecture))

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from sceneseg.geometry.frame import Frame
-from sceneseg.geometry.prepare import prepare_surface
+from sceneseg.geometry.working import Preparation, WorkingCopy
 from sceneseg.scan import Scan
 
 IDENTITY = Frame(np.zeros(3), np.eye(3), 1.0)
@@ -109,7 +109,8 @@ def room_scan():
 def room_surface():
     """The working copy, and each working point's box."""
     scan, boxes = room_scan()
-    surface, rows = prepare_surface(scan, IDENTITY, spacing=0.02)
+    working = WorkingCopy.of(scan, Preparation("z", "m", level=False, spacing=0.02))
+    surface, rows = working.surface, working.rows
     owner = np.zeros(len(surface.xyz), int)
     owner[rows] = boxes
     return surface, owner

@@ -53,7 +53,8 @@ def test_a_scene_is_answered_alike_in_any_batch_and_beside_any_prompt(model, sur
         network.text_queries(torch.randn(2, 1, 768)),
     ]
     [answer] = network.decoder(memory, join_queries(parts))
-    alone = encode(model, small).prediction.masks
+    single = network.encode(make_batch([Cloud.of(small, "cpu")], model.config.architecture))
+    alone = Encoded(model, small, single).prediction.masks
     torch.testing.assert_close(answer.masks[1, :count, :count], alone, atol=5e-3, rtol=1e-3)
     assert (answer.masks[1, :, count:] < 0).all()
 

@@ -210,3 +210,13 @@ def test_the_papers_results_through_the_api(shared_data, monkeypatch):
         assert [item.indices.tolist() for item in scene.find("it")] == [np.flatnonzero(mask[given]).tolist()] * int(
             mask.any()
         )
+
+
+@pytest.mark.parametrize(("scale", "offset", "units"), [(1, (512_345.678, 4_181_234.5, 86), "m"), (1000, 0, "mm")])
+def test_a_copy_rounded_to_the_millimetre_has_the_same_working_copy(scale, offset, units):
+    points = ROOM.points + np.random.default_rng(0).normal(0, 0.003, ROOM.points.shape)
+    rounded = (points + offset).round(3) * scale
+    clean = working.WorkingCopy.of(Scan(points, ROOM.colors), working.Preparation("z", "m", spacing=0.02))
+    copy = working.WorkingCopy.of(Scan(rounded, ROOM.colors), working.Preparation("z", units, spacing=0.02))
+    assert (clean.rows == copy.rows).mean() > 0.999
+    np.testing.assert_allclose(clean.surface.xyz[clean.rows], copy.surface.xyz[copy.rows], atol=2e-5)

@@ -1,6 +1,6 @@
 """A scan together with its working copy: the way from the user's rows and coordinates to superpoints, and back."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from sceneseg.progress import stage
 from sceneseg.scan import Scan
 
 CLICK_REACH = 0.5  # metres that a click may lie from the scan
-_RECIPE = 5  # part of the cache's key: raise it when the frame or the surface is found differently
+_RECIPE = 6  # part of the cache's key: raise it when the frame or the surface is found differently
 _LARGE_FACE = 0.25  # metres: the corners of a face with a longer edge say little about its label
 _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], [5, 2, 5], [5, 5, 2]]) / 12
 
@@ -33,6 +33,15 @@ class Preparation:
     spacing: float | None = None
     superpoints: np.ndarray | None = None
     normals: bool = True
+
+
+def _to_the_millimetre(scan: Scan, frame: Frame) -> Scan:
+    """Many formats round coordinates so. Doing it to every scan gives such a copy the labels of its original."""
+    with np.errstate(over="ignore"):
+        points = scan.points * (1000 * frame.scale)
+    np.rint(points, out=points)
+    points /= 1000 * frame.scale
+    return replace(scan, points=points)
 
 
 class _Groups:
@@ -68,9 +77,12 @@ class WorkingCopy:
             frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
         else:
             with stage("Preparing the scan"):
-                frame = find_frame(scan, options.up, options.units, options.level)
+                source, frame = scan, find_frame(scan, options.up, options.units, options.level)
+                if options.spacing:
+                    source = _to_the_millimetre(scan, frame)
+                    frame = find_frame(source, options.up, options.units, options.level)
                 surface, rows = prepare_surface(
-                    scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
+                    source, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
                 )
             cache.store("surface", key, _pack(frame) | _pack(surface) | {"rows": rows})
         return cls(scan, frame, surface, rows, options.spacing, key)

@@ -39,9 +39,13 @@ class UniSeg3D(nn.Module):
             )
 
     def encode(self, batch: Batch) -> Memory:
+        return self.decoder.remember(self.superpoint_features(batch), batch.sizes, batch.centers)
+
+    def superpoint_features(self, batch: Batch) -> Tensor:
+        """[B, M, F]: the backbone's output, averaged over each superpoint's points."""
         voxel_features = self.backbone(batch.features, batch.pyramid)
         pooled = mean_by(voxel_features.index_select(0, batch.point_voxel), batch.point_slot, batch.sizes.numel())
-        return self.decoder.remember(pooled.view(*batch.sizes.shape, -1), batch.sizes, batch.centers)
+        return pooled.view(*batch.sizes.shape, -1)
 
     def unified_queries(self, memory: Memory, superpoints: Tensor) -> Queries:
         """One query for each of `superpoints` [B, Q]; -1 is padding."""

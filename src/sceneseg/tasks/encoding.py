@@ -8,10 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sceneseg.geometry.gaps import fill_gaps
 from sceneseg.geometry.surface import Surface
 from sceneseg.network.decoder import Memory
 from sceneseg.network.inputs import Cloud, make_batch
 from sceneseg.network.model import Model
+
+# In voxels. Where a grid's borders fall is chance, so features are averaged over grids that differ at every level.
+GRID_SHIFTS = 0.0, 7 / 3, 14 / 3
+FILL_SPACING = 0.028  # metres
+RECIPE = 1  # part of the cache's key: raise it when surfaces are encoded differently
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,5 +62,11 @@ class Encoded:
 
 @torch.no_grad()
 def encode(model: Model, surface: Surface) -> Encoded:
-    batch = make_batch([Cloud.of(surface, model.device)], model.config.architecture)
-    return Encoded(model, surface, model.network.encode(batch))
+    network, voxel, features = model.network, model.config.architecture.voxel, []
+    by_paper = model.config.inference == "paper"
+    cloud = Cloud.of(surface if by_paper else fill_gaps(surface, FILL_SPACING), model.device)
+    for shift in GRID_SHIFTS[: 1 if by_paper else None]:
+        batch = make_batch([cloud], network.architecture, shift * voxel)
+        features.append(network.superpoint_features(batch))
+    sizes = torch.tensor(surface.sizes, dtype=torch.float32, device=model.device)[None]
+    return Encoded(model, surface, network.decoder.remember(torch.stack(features).mean(0), sizes, batch.centers))

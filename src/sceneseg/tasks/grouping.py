@@ -73,7 +73,7 @@ def _pool(members: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> np.ndar
 
 
 def _candidates(encoded: Encoded) -> _Candidates:
-    """Every superpoint proposes its own object. A mask is good if the superpoints in it propose the same one."""
+    """Every superpoint proposes its own object. A mask is good if those in it, and those that claim it, agree with it."""
     prediction, sizes = encoded.prediction, encoded.memory.sizes[0]
     soft = prediction.masks.sigmoid().fill_diagonal_(1)
     hard = (soft > 0.5).float()
@@ -83,7 +83,9 @@ def _candidates(encoded: Encoded) -> _Candidates:
     area = weighted.sum(1)
     overlap = weighted @ hard[seeds].T
     iou = overlap / (area[:, None] + area - overlap)
-    agreement = (iou * weighted[:, seeds]).sum(1) / area
+    inside = hard[seeds][:, seeds]
+    voters = torch.maximum(inside, inside.T) * sizes[seeds]
+    agreement = (iou * voters).sum(1) / (area + (voters - weighted[:, seeds]).sum(1))
     own = prediction.iou[seeds].clamp(0.01, 1)
     quality = ((own * agreement).sqrt() * (weighted @ thing) / area).cpu().numpy()
 

@@ -13,7 +13,7 @@ from sceneseg.network.model import Model
 from sceneseg.progress import track
 from sceneseg.tasks import paper
 from sceneseg.tasks.click import click
-from sceneseg.tasks.encoding import Encoded, encode
+from sceneseg.tasks.encoding import RECIPE, Encoded, encode
 from sceneseg.tasks.grouping import Grouping, group, proposals
 from sceneseg.tasks.refer import refer
 from sceneseg.tasks.tiling import Tile, gather, join
@@ -30,7 +30,7 @@ class TiledNetwork:
         self._points: list[np.ndarray] = []
         for tile in track(tiles, "Reading the shapes"):
             part, points = tile.cut(surface)
-            tile_key = cache.content_key(key, tile.superpoints, model.digest, model.device.type)
+            tile_key = cache.content_key(key, tile.superpoints, model.digest, model.device.type, RECIPE)
             if arrays := cache.load("encoding", tile_key):
                 self.encoded.append(Encoded.from_arrays(model, part, arrays))
             else:

@@ -141,7 +141,7 @@ PRETRAIN = Recipe(
 )
 FINE_TUNE = replace(
     PRETRAIN,
-    schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, optimizer="adamw", rate=6e-4),
+    schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, rate=7e-4),
     sampling=replace(PRETRAIN.sampling, crop=600, most_queries=256, balance=0.8, most_prompts=6, follow_ups=2),
     losses=replace(PRETRAIN.losses, semantic=5.0),  # the classes are what is new
 )
