@@ -27,9 +27,14 @@ def viewer(tmp_path):
     viewer.close()
 
 
+def act(action, *arguments):
+    """Through the viewer's queue, as from a page. A direct call would race with the redraws that it sets off."""
+    action.__self__.submit(action, *arguments).result()
+
+
 def click(viewer, name, mode=None):
     origin = ROOM.middle_of(name) - 5 * DOWN if name else np.full(3, 50.0)
-    viewer.submit(viewer.click, origin, DOWN, mode).result()
+    act(viewer.click, origin, DOWN, mode)
 
 
 def test_clicks_select_refine_merge_and_split(viewer):
@@ -37,13 +42,13 @@ def test_clicks_select_refine_merge_and_split(viewer):
     assert viewer.selected.name == viewer.panels.name.value == "table"
     click(viewer, "stool", CLICK_MODES[1])
     assert np.array_equal(viewer.selected.mask, TRUE["table"] | TRUE["stool"])
-    viewer.change("Split")
+    act(viewer.change, "Split")
     click(viewer, "stool")
     assert np.array_equal(viewer.selected.mask, TRUE["stool"])
-    viewer.change("Merge")
+    act(viewer.change, "Merge")
     click(viewer, None)
     assert "Merge cancelled" in viewer.panels.status.content
-    viewer.change("Merge")
+    act(viewer.change, "Merge")
     click(viewer, "cabinet")
     assert np.array_equal(viewer.selected.mask, TRUE["stool"] | TRUE["cabinet"])
     click(viewer, None)
@@ -52,38 +57,38 @@ def test_clicks_select_refine_merge_and_split(viewer):
 
 def test_what_is_hidden_or_cut_off_cannot_be_clicked(viewer):
     rows = viewer.canvas.points.rows
-    viewer.toggle("table")
+    act(viewer.toggle, "table")
     assert np.array_equal(~viewer.canvas.visible, TRUE["table"][rows] | (ROOM.points[rows, 2] > 2.1))
     click(viewer, "table")
     assert not viewer.editor.result.objects[2].mask[viewer.selected.indices].any()
     viewer.panels.only.value = "stool"
     viewer.wait()
-    viewer.search("")
+    act(viewer.search, "")
     assert np.array_equal(viewer.canvas.visible, TRUE["stool"][rows])
 
 
 def test_search_heats_its_matches_and_an_empty_one_clears_them(viewer):
-    viewer.search("the stool")
+    act(viewer.search, "the stool")
     assert viewer.selected.name == "stool" and viewer.panels.coloring.value == "search heat"
-    viewer.search("  ")
+    act(viewer.search, "  ")
     assert viewer.selected is None and viewer.panels.coloring.value == "class"
 
 
 def test_names_and_errors_reach_the_page_as_text(viewer):
     click(viewer, "table")
-    viewer.rename("<img src=x>")
+    act(viewer.rename, "<img src=x>")
     viewer.submit(viewer.search, "x" * 2000).result()
     assert "Shorten it" in viewer.panels.status.content
-    viewer.search("<script>")
+    act(viewer.search, "<script>")
     for html in (viewer.panels.legend.content, viewer.panels.status.content):
         assert "&lt;" in html and "<img" not in html and "<script" not in html
 
 
 def test_the_review_loop_ends(viewer):
     for _ in viewer.editor.items:
-        viewer.next_object()
-        viewer.rename(viewer.panels.name.value)
-    viewer.next_object()
+        act(viewer.next_object)
+        act(viewer.rename, viewer.panels.name.value)
+    act(viewer.next_object)
     assert viewer.editor.result.reviewed.all() and "Everything is reviewed" in viewer.panels.status.content
 
 
@@ -91,7 +96,7 @@ def test_every_format_downloads(viewer):
     files = {}
     client = SimpleNamespace(send_file_download=lambda name, content, **_: files.update({name: content}))
     for name in FORMATS:
-        viewer.download(name, client)
+        act(viewer.download, name, client)
     assert len(files) == len(FORMATS) and all(files.values()) and not any("<" in name for name in files)
     assert len(zipfile.ZipFile(io.BytesIO(list(files.values())[-1])).namelist()) >= len(TRUE)
 

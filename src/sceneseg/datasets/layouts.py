@@ -69,7 +69,7 @@ def _recognise(listing: Listing, classes: Sequence[str] | None) -> Dataset:
 
 def _listed(listing: Listing) -> dict[str, str]:
     """Each room's split, from files that list names. A room that two of them list is held out."""
-    splits = {}
+    splits: dict[str, str] = {}
     for split in SPLITS:
         for path in listing.near(f"scannetv2_{split}.txt") or listing.near(f"{split}.txt"):
             splits |= {line.strip(): split for line in read_text(path).splitlines()}

@@ -26,9 +26,8 @@ def make_optimizer(parameters: list[nn.Parameter], schedule: Schedule, *, bf16: 
         {"params": [parameter for parameter in parameters if parameter in hidden], "bf16": bf16},
         {"params": [parameter for parameter in parameters if parameter not in hidden]},
     ]
-    return Muon(
-        groups, **settings | {"fused": False, "foreach": True}
-    )  # a fused step would take over the unscaling of gradients
+    settings |= {"fused": False, "foreach": True}  # a fused step would take over the unscaling of gradients
+    return Muon(groups, **settings)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
