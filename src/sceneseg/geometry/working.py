@@ -18,7 +18,7 @@ from sceneseg.progress import stage
 from sceneseg.scan import Scan
 
 CLICK_REACH = 0.5  # metres that a click may lie from the scan
-_RECIPE = 6  # part of the cache's key: raise it when the frame or the surface is found differently
+_RECIPE = 7  # part of the cache's key: raise it when the frame or the surface is found differently
 _LARGE_FACE = 0.25  # metres: the corners of a face with a longer edge say little about its label
 _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], [5, 2, 5], [5, 5, 2]]) / 12
 
@@ -35,13 +35,19 @@ class Preparation:
     normals: bool = True
 
 
-def _to_the_millimetre(scan: Scan, frame: Frame) -> Scan:
+def _to_the_millimetre(points: np.ndarray, frame: Frame) -> np.ndarray:
     """Many formats round coordinates so. Doing it to every scan gives such a copy the labels of its original."""
     with np.errstate(over="ignore"):
-        points = scan.points * (1000 * frame.scale)
-    np.rint(points, out=points)
-    points /= 1000 * frame.scale
-    return replace(scan, points=points)
+        rounded = points * (1000 * frame.scale)
+    np.rint(rounded, out=rounded)
+    rounded /= 1000 * frame.scale
+    return rounded
+
+
+def _steady(frame: Frame) -> Frame:
+    """The frame, rounded so that a change to a few points does not move all the others."""
+    left, _, right = np.linalg.svd((frame.rotation * 500).round())
+    return replace(frame, origin=_to_the_millimetre(frame.origin, frame), rotation=left @ right)
 
 
 class _Groups:
@@ -79,8 +85,8 @@ class WorkingCopy:
             with stage("Preparing the scan"):
                 source, frame = scan, find_frame(scan, options.up, options.units, options.level)
                 if options.spacing:
-                    source = _to_the_millimetre(scan, frame)
-                    frame = find_frame(source, options.up, options.units, options.level)
+                    source = replace(scan, points=_to_the_millimetre(scan.points, frame))
+                    frame = _steady(find_frame(source, options.up, options.units, options.level))
                 surface, rows = prepare_surface(
                     source, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
                 )

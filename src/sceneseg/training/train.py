@@ -165,7 +165,7 @@ def make_plan(name: str, start: Model | None, settings: Iterable[str], *, on_gpu
     if name == "fine-tune":
         recipe, run = (
             FINE_TUNE,
-            Run(freeze_norms=True, background=True, replay=24, keep_start=0.2, nr3d=True, validation_rooms=20),
+            Run(freeze_norms=True, background=True, replay=24, keep_start=0.1, nr3d=True, validation_rooms=20),
         )
         settings = [*(_GPU_FINE_TUNE if on_gpu else ()), *settings]
         if start and start.config.inference == "paper":  # its inference needs the heads that the paper's losses train
