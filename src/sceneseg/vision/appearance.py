@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 EFFORTS = {"fast": 0.4, "default": 1.0, "high": 3.0}  # the number of views, for each quality
 SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
 VIEWS = 12  # averaged for a mask: a single rendering is a noisy witness
-_RECIPE = 3  # part of the cache's key: raise it when views are chosen or drawn differently
+_RECIPE = 4  # part of the cache's key: raise it when views are chosen or drawn differently
 _LEAST_PATCHES = 0.05
 _POOLED_AT_ONCE = 2048
 
