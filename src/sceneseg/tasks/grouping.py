@@ -73,7 +73,7 @@ def _pool(members: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> np.ndar
 
 
 def _candidates(encoded: Encoded) -> _Candidates:
-    """Every superpoint proposes its own object. A mask is good if those in it, and those that claim it, agree with it."""
+    """Each superpoint proposes its object. A mask is good if those in it, and those that claim it, agree with it."""
     prediction, sizes = encoded.prediction, encoded.memory.sizes[0]
     soft = prediction.masks.sigmoid().fill_diagonal_(1)
     hard = (soft > 0.5).float()
