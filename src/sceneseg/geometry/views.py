@@ -119,7 +119,7 @@ class Photographer:
         shots = self._around(parts, subjects[photographed[subjects] == 0])
         pixel_regions = np.append(regions[self.surface.superpoints], -1)
         offers = thread_map(lambda shot: self._offer(shot, pixel_regions), shots)
-        count = int(effort * min(8 + 2 * worth.sum(), max(90, parts.areas.sum() - 90)))
+        count = int(effort * min(8 + 2 * worth.sum(), max(90, 0.5 * parts.areas.sum())))
         return _choose(offers, worth, count) + _distinct(crops)
 
     def _around(self, parts: Measures, subjects: np.ndarray) -> list[Shot]:
