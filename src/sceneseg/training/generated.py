@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from sceneseg.datasets.room import Room
-from sceneseg.datasets.synthetic import generate_room
+from sceneseg.datasets.synthetic import STUFF, generate_room
 from sceneseg.scan import Scan
 from sceneseg.training.example import Example, make_example
 
 SPACING = 0.02
-STUFF = ("wall", "floor", "ceiling")
 
 
 def use_one_thread() -> None:

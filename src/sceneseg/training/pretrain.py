@@ -14,14 +14,14 @@ import numpy as np
 import torch
 
 from sceneseg.cache import content_key
-from sceneseg.datasets.synthetic import CLASSES
+from sceneseg.datasets.synthetic import CLASSES, STUFF
 from sceneseg.errors import SceneSegError
 from sceneseg.network.config import DEFAULT, ModelConfig
 from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, read_model
 from sceneseg.network.uniseg3d import UniSeg3D
 from sceneseg.training.example import Example
-from sceneseg.training.generated import SPACING, STUFF, collect, deliver, use_one_thread
+from sceneseg.training.generated import SPACING, collect, deliver, use_one_thread
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Draw, Watcher, fit
 from sceneseg.training.recipe import PRETRAIN, Recipe

@@ -1,6 +1,7 @@
 """The classes of generated rooms. The shipped weights depend on this order."""
 
-STUFF = ("wall", "floor", "ceiling")
+from sceneseg.vocabulary import STUFF
+
 CLASSES = (
     *STUFF,
     *("cabinet", "bed", "chair", "couch", "table", "door", "window", "bookshelf", "picture", "counter", "desk"),
