@@ -37,12 +37,13 @@ class _Candidates:
 
 def group(encoded: Encoded) -> Grouping:
     config, sizes = encoded.model.config, encoded.surface.sizes
-    probabilities = _probabilities(encoded).cpu().numpy()
+    on_device = _probabilities(encoded)
+    probabilities = on_device.cpu().numpy()
     if config.inference == "paper":
         found = paper.panoptic(encoded)
         owner, quality = found.owner, found.scores.clip(0, 1)
     else:
-        owner, quality = _share_out(_candidates(encoded), probabilities[:, config.things].sum(1), sizes)
+        owner, quality = _share_out(_candidates(encoded, on_device), probabilities[:, config.things].sum(1), sizes)
     members = owner == np.arange(len(quality))[:, None]
     pooled = _pool(members, sizes, probabilities)
     return Grouping(owner.astype(np.int32), quality.astype(np.float32), config.classes, pooled, probabilities)
@@ -53,9 +54,10 @@ def proposals(encoded: Encoded) -> Proposals:
     config = encoded.model.config
     if config.inference == "paper" or not config.things:
         return paper.instances(encoded)
-    candidates = _candidates(encoded)
+    probabilities = _probabilities(encoded)
+    candidates = _candidates(encoded, probabilities)
     masks = candidates.masks > 0.5
-    pooled = _pool(masks, encoded.surface.sizes, _probabilities(encoded).cpu().numpy())[:, config.things]
+    pooled = _pool(masks, encoded.surface.sizes, probabilities.cpu().numpy())[:, config.things]
     scores = candidates.quality * pooled.max(1) * masks.any(1)
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     return Proposals(masks[order], np.array(config.things)[pooled.argmax(1)][order], scores[order])
@@ -72,18 +74,18 @@ def _pool(members: np.ndarray, sizes: np.ndarray, values: np.ndarray) -> np.ndar
     return weights @ values / weights.sum(1, keepdims=True).clip(min=1)
 
 
-def _candidates(encoded: Encoded) -> _Candidates:
+def _candidates(encoded: Encoded, probabilities: Tensor) -> _Candidates:
     """Each superpoint proposes its object. A mask is good if those in it, and those that claim it, agree with it."""
     prediction, sizes = encoded.prediction, encoded.memory.sizes[0]
-    soft = prediction.masks.sigmoid().fill_diagonal_(1)
-    hard = (soft > 0.5).float()
-    thing = _probabilities(encoded)[:, encoded.model.config.things].sum(1)
+    thing = probabilities[:, encoded.model.config.things].sum(1)
     seeds = torch.nonzero(thing > THING)[:, 0]
-    weighted = hard[seeds] * sizes
+    soft = prediction.masks.sigmoid().fill_diagonal_(1)[seeds]
+    hard = (soft > 0.5).float()
+    weighted = hard * sizes
     area = weighted.sum(1)
-    overlap = weighted @ hard[seeds].T
+    overlap = weighted @ hard.T
     iou = overlap / (area[:, None] + area - overlap)
-    inside = hard[seeds][:, seeds]
+    inside = hard[:, seeds]
     voters = torch.maximum(inside, inside.T) * sizes[seeds]
     agreement = (iou * voters).sum(1) / (area + (voters - weighted[:, seeds]).sum(1))
     own = prediction.iou[seeds].clamp(0.01, 1)
@@ -97,7 +99,7 @@ def _candidates(encoded: Encoded) -> _Candidates:
             free &= ~same[seed]
     chosen = torch.tensor(leaders, dtype=torch.long, device=sizes.device)
     votes = (iou[chosen] > SAME_OBJECT_IOU) * iou[chosen] * own * sizes[seeds].sqrt()
-    return _Candidates((votes @ soft[seeds] / votes.sum(1, keepdim=True)).cpu().numpy(), quality[leaders])
+    return _Candidates((votes @ soft / votes.sum(1, keepdim=True)).cpu().numpy(), quality[leaders])
 
 
 def _share_out(candidates: _Candidates, thing: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
