@@ -16,7 +16,7 @@ from benchmarks.measure import Meter, measure_unit
 from benchmarks.rooms import Score, read_rooms, room_parser
 from sceneseg import Scan, analyze
 from sceneseg.datasets import Room
-from sceneseg.geometry.frame import find_frame
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 
 WALL = 0.25  # metres between rooms, and between storeys

@@ -9,7 +9,7 @@ from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg import analyze, read_scan
 from sceneseg.geometry.cameras import Camera
-from sceneseg.geometry.frame import find_frame
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.render import make_splats, render
 

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg import Result, read_scan
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
 from sceneseg.io.ply import write_ply
 
 COUNTS = (2_400_000, 30_000_000)

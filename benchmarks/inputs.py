@@ -7,12 +7,12 @@ import torch
 
 from benchmarks.workspace import Workspace
 from sceneseg import read_scan
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.datasets.synthetic import demo_room
 from sceneseg.io.ply import write_ply
 from sceneseg.network.config import PAPER, ModelConfig
 from sceneseg.network.model import Model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.vocabulary import SCANNET20
 
 MESH_SIDE = 285  # 81,225 vertices, about as many as ScanNet's scene0000_00
 

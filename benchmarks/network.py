@@ -18,9 +18,9 @@ from sceneseg.network.decoder import Answer
 from sceneseg.network.inputs import SMALLEST_GRID, Batch, Cloud, make_batch
 from sceneseg.network.model import load_model
 from sceneseg.network.unet import UNet
+from sceneseg.papers.uniseg3d import inference as paper
+from sceneseg.pipeline.masks.encoding import Encoded
 from sceneseg.sparse import build_pyramid, use_backend
-from sceneseg.tasks import paper
-from sceneseg.tasks.encoding import Encoded, encode
 
 GRID = 0.25  # metres: the given superpoints are the cells of this grid
 
@@ -41,12 +41,12 @@ def run(workspace: Workspace, meter: Meter) -> None:
 
     def to_masks() -> None:
         prepared, _ = prepare_surface(scan, frame, spacing=None, normals=False)
-        paper.panoptic(encode(model, prepared))
+        paper.panoptic(paper.encode(model, prepared))
 
     meter.warm("points to masks, superpoints included", to_masks, note="" if on_cpu else "target on an H100: 60 ms")
     meter.warm("  of which superpoints", lambda: prepare_surface(scan, frame, spacing=None, normals=False))
-    meter.warm("points to masks, superpoints given", lambda: paper.panoptic(encode(model, surface)))
-    cloud, encoded = Cloud.of(surface, model.device), encode(model, surface)
+    meter.warm("points to masks, superpoints given", lambda: paper.panoptic(paper.encode(model, surface)))
+    cloud, encoded = Cloud.of(surface, model.device), paper.encode(model, surface)
     batch = meter.warm("voxels, features and maps", lambda: make_batch([cloud], model.config.architecture))
     operations = _decoder(meter, encoded)
     meter.warm("post-processing", lambda: paper.panoptic(encoded))
@@ -97,7 +97,7 @@ def _decoder(meter: Meter, encoded: Encoded) -> int:
     plain = partial(PlainDecoder(network.decoder), memory.features[0], queries.features[0])
 
     def decode() -> Answer:
-        return network.decoder(network.decoder.remember(memory.features, memory.sizes, memory.centers), queries)[0]
+        return network.decoder(network.decoder.make_memory(memory.features, memory.sizes, memory.centers), queries)[0]
 
     def heads() -> list[Tensor]:
         classes = [head(answer, memory) for head in (network.instance_head, network.semantic_head)]

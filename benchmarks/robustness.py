@@ -17,8 +17,8 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.rooms import Score, read_rooms, room_parser
 from sceneseg import Scan, analyze, read_scan
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.cells import thin
-from sceneseg.geometry.frame import find_frame
 from sceneseg.geometry.upright import TURNS
 from sceneseg.io.columns import to_colors
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from sceneseg import Result, read_scan
+from sceneseg.core.vocabulary import SCANNET20, is_stuff
 from sceneseg.datasets import Room, open_dataset
 from sceneseg.datasets.synthetic import generate_room
 from sceneseg.evaluation.metrics import Confusion, Detection, InstanceAP, mean
-from sceneseg.vocabulary import SCANNET20, is_stuff
 
 FIRST_SEED = 1_000_000_000  # far from those of training
 

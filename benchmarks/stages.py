@@ -9,14 +9,14 @@ import torch
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg import Result, analyze, read_scan
-from sceneseg.geometry.frame import find_frame
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.segmentator import segment_mesh
 from sceneseg.geometry.views import Photographer
 from sceneseg.network.model import load_model
-from sceneseg.tasks.encoding import encode
-from sceneseg.tasks.grouping import group
-from sceneseg.tasks.naming import name_objects
+from sceneseg.pipeline.masks.encoding import encode
+from sceneseg.pipeline.masks.grouping import group
+from sceneseg.pipeline.naming import Namer
 from sceneseg.vision.appearance import Appearance
 
 
@@ -40,7 +40,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
     appearance = Appearance(surface, device=workspace.device)
     meter.first("choose, render and embed views", lambda: appearance.look(grouping.owner))
     _views(meter, appearance.photographer, grouping.owner)
-    meter.first("name", lambda: name_objects(surface, grouping, appearance, None, trusted=model.config.trusted))
+    meter.first("name", lambda: Namer(surface, grouping, appearance, model.config.trusted).name_objects(None))
     meter.warm("save the five output files", lambda: result.save(workspace.new_folder()))
 
     mesh = read_scan(workspace.mesh or workspace.folder / "mesh.ply")

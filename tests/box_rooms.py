@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.geometry.frame import Frame
-from sceneseg.scan import Scan
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
 
 IDENTITY = Frame(np.zeros(3), np.eye(3), 1.0)
 # Low corner, high corner and colour. The picture lies flush with its wall, and the table top is seen from above only.

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from sceneseg.geometry.frame import Frame
-from sceneseg.geometry.working import Preparation, WorkingCopy
-from sceneseg.scan import Scan
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
+from sceneseg.geometry.working import Preparation, prepare
 
 IDENTITY = Frame(np.zeros(3), np.eye(3), 1.0)
 GL = np.diag([1.0, -1, -1, 1])
@@ -109,7 +109,7 @@ def room_scan():
 def room_surface():
     """The working copy, and each working point's box."""
     scan, boxes = room_scan()
-    working = WorkingCopy.of(scan, Preparation("z", "m", level=False, spacing=0.02))
+    working = prepare(scan, Preparation("z", "m", level=False, spacing=0.02))
     surface, rows = working.surface, working.rows
     owner = np.zeros(len(surface.xyz), int)
     owner[rows] = boxes

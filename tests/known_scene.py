@@ -3,7 +3,7 @@
 import numpy as np
 from box_rooms import FURNITURE, IDENTITY, box_room
 
-from sceneseg.geometry.working import Preparation, WorkingCopy
+from sceneseg.geometry.working import Preparation, prepare
 from sceneseg.result import Result
 
 ROOM = box_room(spacing=0.05)
@@ -24,7 +24,7 @@ class KnownScene:
 
     def __init__(self, objects=None):
         self.scan, self.objects = ROOM.scan, list(TRUE.items()) if objects is None else objects
-        self.working = WorkingCopy.of(self.scan, Preparation("z", "m", False, 0.02))
+        self.working = prepare(self.scan, Preparation("z", "m", False, 0.02))
 
     def segment(self, classes=None):
         return labelled([(name, mask) for name, mask in self.objects if classes is None or name in classes])

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
 from sceneseg.datasets import Description, Room
-from sceneseg.geometry.frame import Frame
 from sceneseg.io.ply import write_ply
 from sceneseg.result import Result
-from sceneseg.scan import Scan
 
 CLASSES = ("wall", "floor", "chair", "table")
 NYU40, SCANNET200_IDS = np.array([1, 2, 5, 7, 0]), np.array([1, 3, 2, 4, 0])

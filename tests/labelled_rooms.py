@@ -3,8 +3,8 @@
 import numpy as np
 from box_rooms import FURNITURE, IDENTITY, box_mesh, box_room
 
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.result import Result
-from sceneseg.scan import Scan, Texture
 
 CLASSES = ["wall", "floor", "ceiling", *FURNITURE]
 

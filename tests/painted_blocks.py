@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import renumber
-from sceneseg.geometry.surface import Surface
 
 SPACING = 0.04
 

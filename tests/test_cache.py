@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from sceneseg import cache
-from sceneseg.files import atomic_path
+from sceneseg.core import cache
+from sceneseg.core.files import atomic_path
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ import pytest
 import torch
 from numpy.testing import assert_array_equal
 
-from sceneseg.errors import SceneSegError
-from sceneseg.pickles import Unknown, load_arrays, load_data
+from sceneseg.core.errors import SceneSegError
+from sceneseg.io.pickles import Unknown, load_arrays, load_data
 
 
 class Trainer:

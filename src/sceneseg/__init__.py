@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sceneseg.core.errors import SceneSegError as SceneSegError
+    from sceneseg.core.labels import Box as Box
+    from sceneseg.core.labels import SceneObject as SceneObject
+    from sceneseg.core.scan import Scan as Scan
     from sceneseg.editing import Editor as Editor
-    from sceneseg.errors import SceneSegError as SceneSegError
     from sceneseg.io.read import read_scan as read_scan
-    from sceneseg.objects import Box as Box
-    from sceneseg.objects import SceneObject as SceneObject
     from sceneseg.result import Result as Result
     from sceneseg.result import load_result as load_result
-    from sceneseg.scan import Scan as Scan
     from sceneseg.scene import Scene as Scene
     from sceneseg.scene import analyze as analyze
 
@@ -19,13 +19,13 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `sceneseg --help` does not import torch.
 _HOMES = {
-    "Box": "objects",
+    "Box": "core.labels",
     "Editor": "editing",
     "Result": "result",
-    "Scan": "scan",
+    "Scan": "core.scan",
     "Scene": "scene",
-    "SceneObject": "objects",
-    "SceneSegError": "errors",
+    "SceneObject": "core.labels",
+    "SceneSegError": "core.errors",
     "analyze": "scene",
     "load_result": "result",
     "read_scan": "io.read",

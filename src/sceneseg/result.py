@@ -1,36 +1,24 @@
 """What `segment` returns: labels that can be saved, exported and loaded again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Box, Labels, SceneObject, group_rows
+from sceneseg.core.palette import Coloring
+from sceneseg.core.scan import Scan
 from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.frame import Frame
-from sceneseg.objects import Box, Labels, SceneObject
-from sceneseg.scan import Scan
-
-Coloring = Literal["true", "class", "object"]
 
 
 @dataclass(frozen=True, eq=False)
 class Result(Labels):
-    """Labels for every row of a scan and, for a mesh, every triangle."""
-
-    face_semantic: np.ndarray | None = field(default=None, repr=False)  # int32 [F]; from the corners if not given
-    face_instance: np.ndarray | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        if self.scan.faces is not None and (self.face_semantic is None or self.face_instance is None):
-            a, b, c = self.scan.faces.T
-            agree = (self.instance[b] == self.instance[c]) & (self.semantic[b] == self.semantic[c])
-            majority = np.where(agree, b, a)
-            object.__setattr__(self, "face_semantic", self.semantic[majority])
-            object.__setattr__(self, "face_instance", self.instance[majority])
+    """Labels that can be saved and exported."""
 
     @classmethod
     def from_labels(
@@ -113,18 +101,6 @@ def load_result(folder: str | PathLike[str]) -> Result:
     from sceneseg.io.restore import load_folder
 
     return Result.from_labels(**load_folder(Path(folder)))
-
-
-def group_rows(labels: np.ndarray) -> dict[int, np.ndarray]:
-    """The rising rows (int32) of each label from 0 up, in one sort."""
-    rows = np.flatnonzero(labels >= 0).astype(np.int32)
-    values = labels[rows]
-    if not len(rows):
-        return {}
-    order = np.argsort(values.astype(np.uint16) if values.max() < 2**16 else values, kind="stable")  # a radix sort
-    rows, values = rows[order], values[order]
-    starts = np.flatnonzero(values[1:] != values[:-1]) + 1
-    return dict(zip(values[np.append(0, starts)].tolist(), np.split(rows, starts), strict=True))
 
 
 def _checked(name: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 from captured import HEIGHT, MATRIX, WIDTH, WRITERS, pixel_rays, save, shots, trace, write_flat
 from PIL import Image
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.io.captures import find_captures, open_capture
 from sceneseg.io.captures.lens import Lens
 

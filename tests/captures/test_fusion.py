@@ -5,8 +5,8 @@ import pytest
 from captured import GL, distance_to_room, paint, shots, write_flat
 from scipy.spatial import KDTree
 
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import find_frame
+from sceneseg.core.errors import SceneSegError
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.io.captures import fuse_capture, load_photos, open_capture
 from sceneseg.io.read import read_scan

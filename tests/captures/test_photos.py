@@ -7,9 +7,9 @@ from captured import GL, IDENTITY, WRITERS, pixel_rays, room_surface, save, shot
 from PIL import Image, ImageFilter
 from scipy.spatial.transform import Rotation
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
 from sceneseg.geometry.coverage import covering, thumbnail_splats
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.views import Photographer
 from sceneseg.geometry.visibility import Sights
 from sceneseg.io.captures import load_photos, open_capture

@@ -7,8 +7,8 @@ import pytest
 from box_rooms import box_room
 from tiny_image_model import WIDTH, write_image_model
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.app import main
+from sceneseg.core.options import Options
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +27,7 @@ def analysis(tmp_path_factory):
     classes = ("wall", "floor", "cabinet", "table")
     config = ModelConfig(tiny, classes, classes[:2], str(folder / "image"), "none", "none", "default", 0.02, False)
     save_model(Model(config, UniSeg3D(config).eval()), folder / "masks")
-    return Analysis(model=str(folder / "masks"), image_model=str(folder / "image"), quality="fast", device="cpu")
+    return Options(model=str(folder / "masks"), image_model=str(folder / "image"), quality="fast", device="cpu")
 
 
 @pytest.fixture

@@ -3,15 +3,16 @@ import os
 import signal
 import socket
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 from labelled_rooms import true_result
 
 from sceneseg import SceneSegError
-from sceneseg.analysis import Analysis
-from sceneseg.batch import plan_jobs, run_job, run_jobs
-from sceneseg.cluster import run_on_ray
+from sceneseg.cli.batch import plan_jobs, run_job, run_jobs
+from sceneseg.cli.cluster import run_on_ray
+from sceneseg.core.options import Options
 from sceneseg.io.folder import FILES
 
 CLASSES = ["wall", "floor", "table"]
@@ -28,12 +29,12 @@ CLASSES = ["wall", "floor", "table"]
     ],
 )
 def test_results_are_named_as_shortly_as_tells_them_apart(expected):
-    jobs = plan_jobs([Path(name) for name in [*expected, *expected]], Path(), Analysis())
+    jobs = plan_jobs([Path(name) for name in [*expected, *expected]], Path(), Options())
     assert {job.scan.as_posix(): job.folder.as_posix() for job in jobs} == expected
 
 
 def test_names_that_differ_only_in_case_share_no_folder():
-    jobs = plan_jobs([Path(name) for name in ("a.ply", "A.ply", "a_ply.las")], Path("out"), Analysis())
+    jobs = plan_jobs([Path(name) for name in ("a.ply", "A.ply", "a_ply.las")], Path("out"), Options())
     assert len({str(job.folder).casefold() for job in jobs}) == 3
 
 
@@ -43,9 +44,9 @@ def test_a_folder_is_searched_for_scans_only(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     true_result().save(tmp_path / "out/a")
-    assert [job.folder.as_posix() for job in plan_jobs([tmp_path], Path(), Analysis())] == ["a", "sub/b"]
+    assert [job.folder.as_posix() for job in plan_jobs([tmp_path], Path(), Options())] == ["a", "sub/b"]
     with pytest.raises(SceneSegError, match="no scans"):
-        plan_jobs([tmp_path / "out"], Path(), Analysis())
+        plan_jobs([tmp_path / "out"], Path(), Options())
 
 
 def test_a_batch_carries_on_and_redoes_only_what_changed(run, write_room):
@@ -103,7 +104,7 @@ def test_a_later_batch_does_not_take_another_scans_folder(analysis, write_room, 
 def test_ray_takes_an_address_or_none(words, address, run, monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "sceneseg.cluster.run_on_ray", lambda jobs, *rest: seen.append((jobs[0].scan.name, *rest)) or []
+        "sceneseg.cli.batches.run_on_ray", lambda jobs, **rest: seen.append((jobs[0].scan.name, *rest.values())) or []
     )
     run("segment", "-o", "out", *words.split())
     assert seen == [("a.npy", address, None)]
@@ -145,4 +146,8 @@ def test_a_cluster_that_does_not_answer_is_named(analysis, tmp_path):
         ours.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*ours.getsockname())
         with pytest.raises(SceneSegError, match=address):
-            list(run_jobs(plan_jobs([tmp_path / "a.ply"], tmp_path, analysis), ray=address))
+            list(
+                run_jobs(
+                    plan_jobs([tmp_path / "a.ply"], tmp_path, analysis), partial(run_on_ray, address=address, workers=1)
+                )
+            )

@@ -10,8 +10,8 @@ from labelled_rooms import CLASSES, true_result
 
 import sceneseg
 from sceneseg.cli.display import print_objects, progress_bars
+from sceneseg.core.progress import track
 from sceneseg.io.folder import FILES
-from sceneseg.progress import track
 from sceneseg.scene import Scene
 
 
@@ -26,7 +26,7 @@ def test_segment_saves_what_the_library_gives(run, write_room, analysis):
     write_room("room.npy")
     Path("names.txt").write_text("\ufeffwall\r\n\r\nMy Table\r\n", "utf-8")
     ran = run("segment", "room.npy", "-o", "out", "--classes", "names.txt", "--classes", "floor, lamp", "--json")
-    expected = analysis.run(sceneseg.read_scan("room.npy")).segment(["wall", "My Table", "floor", "lamp"])
+    expected = sceneseg.Scene("room.npy", analysis).segment(["wall", "My Table", "floor", "lamp"])
     assert not ran.failed and expected.frame.assumed in ran.err
     assert sorted(path.name for path in Path("out").iterdir()) == sorted(FILES)
     assert json.loads(ran.out) == json.loads(Path("out/objects.json").read_text())
@@ -35,23 +35,23 @@ def test_segment_saves_what_the_library_gives(run, write_room, analysis):
 
 
 def test_options_reach_analyze(run, write_room, monkeypatch):
-    def analyze(scan, **keywords):
-        seen.update(keywords)
+    def analyze(scan, options):
+        seen.update(vars(options))
         raise sceneseg.SceneSegError("stop")
 
     seen = {}
     write_room("room.npy")
     np.save("groups.npy", np.arange(3))
-    monkeypatch.setattr("sceneseg.scene.analyze", analyze)
+    monkeypatch.setattr("sceneseg.scene.Scene", analyze)
     run("find", "room.npy", "lamp", "--up", "-y", "--units", "mm", "--no-level", "--superpoints", "groups.npy")
-    assert (seen["up"], seen["units"], seen["level"], seen["superpoints"].tolist()) == ("-y", "mm", False, [0, 1, 2])
+    assert (seen["up"], seen["units"], seen["level"], seen["superpoints"]) == ("-y", "mm", False, "groups.npy")
 
 
 def test_click_takes_negative_coordinates(run, write_room, analysis):
     room = write_room("room.npy")
     on, off = (room.middle_of(name) - [5, 5, 0] for name in ("stool", "table"))
     ran = run("click", "room.npy", ",".join(map(str, on)), "-n", ",".join(map(str, off)), "-o", "out", "--json")
-    expected = analysis.run(sceneseg.read_scan("room.npy")).click([on], negative=[off])
+    expected = sceneseg.Scene("room.npy", analysis).click([on], negative=[off])
     assert [item["points"] for item in json.loads(ran.out)["objects"]] == [len(expected.indices)]
     np.testing.assert_array_equal(sceneseg.load_result("out").objects[0].mask, expected.mask)
 

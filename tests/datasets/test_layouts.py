@@ -9,10 +9,10 @@ import torch
 from labelled import IN_SCANNET20, NYU40, SCANNET200_IDS, box_room, scannet_ids, write_mmdetection3d, write_scannet
 from numpy.testing import assert_allclose, assert_array_equal
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import SCANNET20, SCANNET200
 from sceneseg.datasets import Description, open_dataset
 from sceneseg.datasets.benchmarks import GROUPS_200, LABELS_20, LABELS_200
-from sceneseg.errors import SceneSegError
-from sceneseg.vocabulary import SCANNET20, SCANNET200
 
 ROOM, NAME = box_room(), "scene0001_00"
 TABLE = "id,raw_category,nyu40id\n1,wall,1\n2,chair,5\n3,floor,2\n4,tables,7\n10,office chair,5\n9999,dragon,40\n"

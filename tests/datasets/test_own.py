@@ -8,11 +8,11 @@ import pytest
 from labelled import CLASSES, box_room, write_own
 from numpy.testing import assert_array_equal
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
 from sceneseg.datasets import open_dataset
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import Frame
 from sceneseg.io.ply import read_ply, write_ply
-from sceneseg.scan import Scan
 
 ROOM = box_room()
 

@@ -13,16 +13,17 @@ from typer.testing import CliRunner
 
 import sceneseg
 from sceneseg.cli.app import app
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets import Description, Room
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.diff2scene import candidates
 from sceneseg.evaluation.run import evaluate
-from sceneseg.network.minkunet import MinkUNet
-from sceneseg.network.student import Part, load_student
+from sceneseg.papers.diff2scene.ensemble import Ensemble
+from sceneseg.papers.diff2scene.minkunet import MinkUNet
+from sceneseg.papers.diff2scene.student import Part, load_student
+from sceneseg.papers.diff2scene.teachers import load_teacher
 from sceneseg.sparse import use_backend, voxelize
-from sceneseg.tasks.ensemble import Ensemble
 from sceneseg.training.distill import distill, mask_distillation
-from sceneseg.vision.teachers import Lesson
+from sceneseg.vision.teachers import SalientMasks
 
 SMALL = ["network.voxel=0.12", "network.width=0.1", "schedule.batch=2", "schedule.rate=0.02", "data.held_out=0.25"]
 UPRIGHT = {"up": "z", "units": "m", "level": False}
@@ -34,7 +35,7 @@ def trained(capture, tmp_path_factory):
     scan = room_scan()[0]
     np.save(folder / "scan.npy", np.hstack([scan.points, scan.colors]))
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("training.distill", "distilled"):
+        for module in ("training.distill", "papers.diff2scene.segmenter"):
             patch.setattr(f"sceneseg.{module}.load_teacher", lambda *_: teacher)
         patch.setattr("sceneseg.network.model.DEFAULT_FOLDER", write_small_default(folder / "default"))
 
@@ -115,8 +116,8 @@ def test_scores_mix_both_kinds_of_mask_and_average_over_photos():
     ensemble = Ensemble(SimpleNamespace(surface=surface), None, ColorTeacher())
     kinds = np.array([[1], [2]])
     ensemble.lessons = [
-        Lesson(np.array([0, 1]), np.array([[255, 51], [0, 102]], np.uint8), kinds, kinds),
-        Lesson(np.array([1, 2]), np.array([[0, 0], [51, 255]], np.uint8), kinds, kinds),
+        SalientMasks(np.array([0, 1]), np.array([[255, 51], [0, 102]], np.uint8), kinds, kinds),
+        SalientMasks(np.array([1, 2]), np.array([[0, 0], [51, 255]], np.uint8), kinds, kinds),
     ]
     ensemble.geometric = [np.array([[204, 255], [0, 0]], np.uint8), np.array([[255, 0], [0, 51]], np.uint8)]
     np.testing.assert_allclose(ensemble.relevance("the cabinet"), [0.9, (0.6 + 0.5) / 2, 0, 0, 0], atol=1e-6)
@@ -167,7 +168,7 @@ def test_candidates_hold_the_target_and_its_distractors():
 
 def test_the_command_distils_from_frames_alone(capture, sam_folder, clip_folder, tmp_path, monkeypatch):
     monkeypatch.setattr("sceneseg.vision.sam.LIGHT", ANY_MASK)
-    monkeypatch.setattr("sceneseg.training.distill.load_teacher", sceneseg.vision.teachers.load_teacher)
+    monkeypatch.setattr("sceneseg.training.distill.load_teacher", load_teacher)
     settings = [*SMALL, "data.photos=4", f"teacher.sam_model={sam_folder}", f"teacher.image_model={clip_folder}"]
     words = ["distill", str(capture), "-o", str(tmp_path), "--steps", "2", "--device", "cpu"]
     done = CliRunner().invoke(app, [*words, *(f"--set={setting}" for setting in settings)], catch_exceptions=False)

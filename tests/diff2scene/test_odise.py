@@ -8,11 +8,11 @@ import torch
 from captured import shots
 from torch.nn import functional
 
-from sceneseg.errors import SceneSegError
-from sceneseg.vision.teachers import TeacherSettings, load_teacher
-from sceneseg.vision.teachers.diffusion import MaskedClip
-from sceneseg.vision.teachers.odise import geometric_mean, window_starts
-from sceneseg.vision.teachers.odise_network import OdiseNetwork, OdiseShape, import_odise
+from sceneseg.core.errors import SceneSegError
+from sceneseg.papers.diff2scene.diffusion import MaskedClip
+from sceneseg.papers.diff2scene.odise import geometric_mean, window_starts
+from sceneseg.papers.diff2scene.odise_network import OdiseNetwork, OdiseShape, import_odise
+from sceneseg.papers.diff2scene.teachers import TeacherSettings, load_teacher
 
 TINY = OdiseShape((8, 8, 32, 24, 16, 16, 8, 8), 128, 32, 5, 1, 3, 16, 16, 24, (7, 16), 32)
 

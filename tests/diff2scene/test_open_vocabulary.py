@@ -8,12 +8,12 @@ from captured import COLORS, room_scan, room_surface
 from tiny_sam import ANY_MASK, NAMES, ColorSam, boxes_in
 from tiny_training import dataset_of, write_small_default
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets import Room, open_dataset
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.run import evaluate
+from sceneseg.papers.uniseg3d.detector import choose_boxes
+from sceneseg.papers.uniseg3d.pointwise import PointFeatures, best_pairs
 from sceneseg.training.example import majority
-from sceneseg.vision.detector import choose_boxes
-from sceneseg.vision.pointwise import PointFeatures, best_pairs
 
 
 class HueEncoder:
@@ -90,11 +90,11 @@ def test_evaluate_runs_both_stages_on_tiny_models(capture, sam_folder, clip_fold
     monkeypatch.setattr("sceneseg.vision.sam.LIGHT", ANY_MASK)
     found = []
     monkeypatch.setattr(
-        "sceneseg.vision.detector.choose_boxes", lambda rows: found.append(choose_boxes(rows)) or found[-1]
+        "sceneseg.papers.uniseg3d.detector.choose_boxes", lambda rows: found.append(choose_boxes(rows)) or found[-1]
     )
 
     def true_masks(scene):
-        owner = majority(scene.working.row_superpoints, boxes, len(scene.surface.sizes))
+        owner = majority(scene.working.row_superpoints, boxes, len(scene.working.surface.sizes))
         return owner == np.array([[1], [3]]), np.ones(2)
 
     monkeypatch.setattr("sceneseg.evaluation.open_vocabulary.class_free_masks", true_masks)

@@ -9,13 +9,13 @@ from tiny_sam import ANY_MASK, ColorSam
 from tiny_training import write_small_default
 
 import sceneseg
-from sceneseg.errors import SceneSegError
-from sceneseg.tasks.grouping import Grouping
-from sceneseg.tasks.voting import Ballot, collect_ballots, vote
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.segments import Segments
+from sceneseg.papers.diff2scene.sam_teacher import SamTeacher
+from sceneseg.papers.uniseg3d.sam3d import label_points, merge_clouds, pseudo_masks
+from sceneseg.pipeline.masks.voting import Ballot, collect_ballots, vote
 from sceneseg.training.example import majority
 from sceneseg.vision.sam import Sam
-from sceneseg.vision.sam3d import label_points, merge_clouds, pseudo_masks
-from sceneseg.vision.teachers.sam import SamTeacher
 
 IMAGE = shots().colors[2]
 
@@ -89,7 +89,7 @@ def test_voting_merges_fragments_splits_clumps_and_keeps_the_rest():
     def voted(owner, probabilities=None):
         count = owner.max() + 1
         chances = np.full((count, 2), 0.5) if probabilities is None else probabilities
-        grouping = Grouping(owner, np.full(count, 0.5), ("a", "b"), chances, np.full((len(owner), 2), 0.5))
+        grouping = Segments.from_owner(owner, np.full(count, 0.5), ("a", "b"), chances[owner])
         return vote(surface, grouping, ballots).owner
 
     np.testing.assert_array_equal(voted(truth), truth)
@@ -109,9 +109,9 @@ def test_only_high_quality_asks_sam(capture, tmp_path, monkeypatch):
     surface, boxes = room_surface()
     truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
     broken = np.where((truth == 2) & (surface.centers[:, 0] > 2.2), 4, truth)
-    found = Grouping(broken, np.full(5, 0.5), ("a",), np.ones((5, 1)), np.ones((len(truth), 1)))
+    found = Segments.from_owner(broken, np.full(5, 0.5), ("a",), np.ones((len(truth), 1)))
     options = {"frames": capture, "model": write_small_default(tmp_path), "up": "z", "units": "m", "level": False}
     for quality, expected in {"default": broken, "high": truth}.items():
         scene = sceneseg.analyze(room_scan()[0], quality=quality, **options)
-        scene.network.grouping = found
-        np.testing.assert_array_equal(scene.grouping.owner, expected)
+        scene.segmenter.network.joined = lambda _: found
+        np.testing.assert_array_equal(scene.segmenter.objects.owner, expected)

@@ -14,10 +14,11 @@ from tiny_training import SMALL, dataset_of, write_small_default
 from typer.testing import CliRunner
 
 from sceneseg.cli.app import app
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.datasets import Description, open_dataset
 from sceneseg.datasets.benchmarks import LABELS_20, LABELS_200
 from sceneseg.datasets.dataset import LabelSet
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.case import Case
 from sceneseg.evaluation.prompted import true_class_probability
 from sceneseg.evaluation.run import TASKS, analyze_room, evaluate
@@ -25,7 +26,6 @@ from sceneseg.network.config import ONEFORMER3D, ModelConfig
 from sceneseg.network.model import Model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
 from sceneseg.result import Result
-from sceneseg.vocabulary import SCANNET20
 
 ROOM = box_room()
 TOP = ROOM.scan.points[:, 2] > 0.6  # a third of a chair
@@ -36,7 +36,8 @@ class Answers:
 
     def __init__(self, said):
         self.said, self.frame = said, IDENTITY
-        self.model = SimpleNamespace(config=SimpleNamespace(classes=(), inference="default"))
+        config = SimpleNamespace(classes=(), inference="default")
+        self.segmenter = SimpleNamespace(model=SimpleNamespace(config=config))
         self.working = SimpleNamespace(rows=np.arange(len(TOP)), row_superpoints=np.where(TOP, 0, ROOM.superpoints))
 
     def segment(self, classes):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from sceneseg.core.frame import Frame
 from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.upright import TURNS
 
 

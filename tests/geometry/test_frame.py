@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import AXES, METRES, find_frame
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import AXES, METRES
+from sceneseg.core.scan import Scan
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.upright import TURNS
 from sceneseg.io.read import read_scan
-from sceneseg.scan import Scan
 
 ROOM = box_room(spacing=0.04)
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.gaps import fill_gaps
-from sceneseg.geometry.surface import Surface
 
 
 def plane(step, turn):

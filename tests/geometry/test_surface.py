@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.geometry import prepare
 from sceneseg.geometry.cells import thin
 from sceneseg.geometry.neighbours import COUNT, find_neighbours
@@ -18,7 +19,6 @@ from sceneseg.geometry.prepare import prepare_surface, with_normals
 from sceneseg.geometry.rows import valid_rows
 from sceneseg.geometry.segmentator import mesh_normals, segment_mesh
 from sceneseg.io.read import read_scan
-from sceneseg.scan import Scan, Texture
 
 ROOM = box_room()
 

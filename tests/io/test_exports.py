@@ -11,9 +11,9 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 from laspy.vlrs.vlrlist import VLRList
 
 from sceneseg import Result, Scan, SceneSegError, load_result, read_scan
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
+from sceneseg.core.palette import point_colors
 from sceneseg.io.exports import FORMATS
-from sceneseg.palette import point_colors
 
 ROOM = box_room(spacing=0.08)
 UTM = Frame(np.array([500_000.0, 5_400_000.0, 100.0]), np.eye(3), 1.0)

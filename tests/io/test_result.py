@@ -9,13 +9,13 @@ from labelled_rooms import CLASSES, true_result, two_boxes
 from PIL import Image
 
 from sceneseg import Result, Scan, SceneSegError, load_result, read_scan
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
+from sceneseg.core.palette import class_colors
 from sceneseg.io import folder as folder_module
 from sceneseg.io.folder import FILES
 from sceneseg.io.pictures.cloud import picture_cloud, split_storeys
 from sceneseg.io.pictures.preview import draw_preview
 from sceneseg.io.ply import read_ply, write_ply
-from sceneseg.palette import class_colors
 
 ROOM = box_room(spacing=0.08)
 

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_image_model import write_image_model
 
-from sceneseg.geometry.surface import Surface
-from sceneseg.tasks.find import Finder
-from sceneseg.tasks.grouping import Grouping
-from sceneseg.tasks.language.colors import color_fit
-from sceneseg.tasks.language.resolver import chance_of_rank
+from sceneseg.core.segments import Segments
+from sceneseg.core.surface import Surface
+from sceneseg.pipeline.language.colors import color_fit
+from sceneseg.pipeline.language.resolver import chance_of_rank
+from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.search.finder import Finder
 from sceneseg.vision.appearance import Appearance
 
 GRAY, RED, BLUE, BROWN = (130, 130, 130), (170, 30, 30), (40, 60, 160), (120, 80, 45)
@@ -53,8 +54,8 @@ def finder_for(image_model, turn=0.0, colored=True):
     surface = Surface(np.float32(xyz @ rotation), colors, np.float32(normals @ rotation), np.int32(parts), 0.05)
     chances = np.eye(len(CLASSES), dtype=np.float32)[[CLASSES.index(name.split()[0]) for name in PARTS]]
     owner = np.maximum(np.arange(len(PARTS), dtype=np.int32) - 5, -1)
-    grouping = Grouping(owner, np.ones(len(PARTS) - 5, np.float32), CLASSES, chances[5:], chances)
-    return Finder(surface, grouping, Appearance(surface, image_model=image_model, quality="fast"), trusted=True)
+    grouping = Segments.from_owner(owner, np.ones(len(PARTS) - 5, np.float32), CLASSES, chances)
+    return Finder(Namer(surface, grouping, Appearance(surface, image_model=image_model, quality="fast"), trusted=True))
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +69,7 @@ def finder(request, image_model):
 
 
 def found(finder, text):
-    return [" + ".join(np.array(list(PARTS))[match.mask]) for match in finder.find(text)]
+    return [" + ".join(np.array(list(PARTS))[mask]) for mask in finder.find(text).dense()]
 
 
 @pytest.mark.parametrize(
@@ -105,17 +106,18 @@ def found(finder, text):
 def test_the_best_match(finder, text, meant):
     matches = finder.find(text)
     assert found(finder, text)[0] == meant
-    assert len(matches) == 1 or matches[0].score > 1.05 * matches[1].score
+    assert len(matches) == 1 or matches.scores[0] > 1.05 * matches.scores[1]
 
 
 def test_a_word_finds_all_of_its_kind(finder):
     assert sorted(found(finder, "boxes")) == ["box door", "box low", "box top"]
-    assert {(match.name, round(match.score, 2)) for match in finder.find("boxes")} == {("box", 1)}
+    boxes = finder.find("boxes")
+    assert set(boxes.classes) == {"box"} and set(boxes.scores.round(2)) == {1}
 
 
 @pytest.mark.parametrize("text", ["the bed", "a large red piano in the corner, next to the desk", "the ceiling", "?"])
 def test_what_is_absent_is_not_found(finder, text):
-    assert finder.find(text) == []
+    assert len(finder.find(text)) == 0
 
 
 def test_an_absent_anchor_is_passed_over(finder):
@@ -131,7 +133,7 @@ WORDS = "the it is not with and chair desk wall floor one red left of on between
 
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=14).map(" ".join))
 def test_any_sentence_gives_falling_scores(finder, text):
-    scores = [match.score for match in finder.find(text)]
+    scores = finder.find(text).scores.tolist()
     assert scores == sorted(scores, reverse=True) and all(0 <= score <= 1.0001 for score in scores)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sceneseg import SceneSegError
-from sceneseg.tasks.language.parser import parse
+from sceneseg.pipeline.language.parser import parse
 
 
 def outline(thing):

@@ -33,6 +33,6 @@ def test_the_decoder_answers_alike_with_and_without_gradients(architecture):
     answers = []
     for gradients in (False, True):
         with torch.set_grad_enabled(gradients):
-            answers += decoder(decoder.remember(features, torch.ones(1, count), centers), queries)
+            answers += decoder(decoder.make_memory(features, torch.ones(1, count), centers), queries)
     assert relative_error(answers[0].hidden, answers[1].hidden) < 1e-4
     assert relative_error(answers[0].masks, answers[1].masks) < 1e-4

@@ -9,9 +9,9 @@ import torch
 from sceneseg.datasets.synthetic import generate_room
 from sceneseg.network.config import DEFAULT, ModelConfig
 from sceneseg.network.model import load_model
-from sceneseg.tasks.click import click
-from sceneseg.tasks.encoding import Prediction, encode
-from sceneseg.tasks.grouping import group, proposals
+from sceneseg.pipeline.masks.click import click
+from sceneseg.pipeline.masks.encoding import Prediction, encode
+from sceneseg.pipeline.masks.grouping import group, propose
 from sceneseg.training.example import make_example
 
 CONFIG = ModelConfig(DEFAULT, ("floor", "chair", "table"), ("floor",), None, "", "", "default")
@@ -26,7 +26,7 @@ def answers(masks, classes):
         model=SimpleNamespace(config=CONFIG),
         surface=SimpleNamespace(sizes=sizes),
         memory=SimpleNamespace(sizes=torch.tensor(sizes).float()[None]),
-        prediction=Prediction(logits, semantic[:, 1:], semantic, torch.full((len(masks),), 0.9)),
+        prediction=Prediction(logits, None, semantic, torch.full((len(masks),), 0.9)),
     )
 
 
@@ -36,16 +36,16 @@ def test_the_mask_that_its_members_agree_on_beats_a_fragment_and_a_union():
     found = group(encoded)
     chair, table = found.owner[[0, 4]]
     assert found.owner.tolist() == [chair] * 4 + [table] * 3 + [-1]
-    assert found.object_probabilities.argmax(1)[[chair, table]].tolist() == [1, 2]
-    ranked = proposals(encoded)
-    assert sorted(ranked.masks[:2].sum(1)) == [3, 4]
+    assert found.pool(found.masks, encoded.surface.sizes).argmax(1)[[chair, table]].tolist() == [1, 2]
+    ranked = propose(encoded)
+    assert sorted(ranked.dense()[:2].sum(1)) == [3, 4]
     assert (np.diff(ranked.scores) <= 0).all()
 
 
 def test_a_bare_floor_has_no_objects():
     encoded = answers(["xx", "xx"], [0, 0])
     assert group(encoded).owner.tolist() == [-1, -1]
-    assert proposals(encoded).masks.shape == (0, 2)
+    assert propose(encoded).masks.shape == (0, 2)
 
 
 @pytest.mark.parametrize("seed", [3, 4])
@@ -59,7 +59,7 @@ def test_the_shipped_model_finds_the_objects_of_a_generated_room(seed):
     def iou(a, b):
         return sizes[a & b].sum() / sizes[a | b].sum()
 
-    assert np.mean([max(iou(mask, found.owner == k) for k in range(len(found.quality))) for mask in truths]) > 0.7
+    assert np.mean([max(iou(mask, found.owner == k) for k in range(len(found.scores))) for mask in truths]) > 0.7
     clicked = [click(encoded, [np.flatnonzero(superpoints == (sizes * mask).argmax())[0]])[0] for mask in truths]
     assert (
         np.mean([iou(mask, np.bincount(superpoints, said) > 0) for mask, said in zip(truths, clicked, strict=True)])

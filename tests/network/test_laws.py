@@ -12,9 +12,9 @@ from sceneseg.network.config import DEFAULT, PAPER, ModelConfig
 from sceneseg.network.inputs import Cloud, make_batch
 from sceneseg.network.model import Model
 from sceneseg.network.uniseg3d import UniSeg3D, join_queries
-from sceneseg.tasks import paper
-from sceneseg.tasks.click import click
-from sceneseg.tasks.encoding import Encoded, encode
+from sceneseg.papers.uniseg3d import inference as paper
+from sceneseg.pipeline.masks.click import click
+from sceneseg.pipeline.masks.encoding import Encoded, encode
 
 
 @pytest.fixture(scope="module", params=[DEFAULT, PAPER], ids=["default", "paper"])

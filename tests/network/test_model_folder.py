@@ -5,11 +5,11 @@ import pytest
 import torch
 from tiny_training import write_small_default
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.network.config import ONEFORMER3D, PAPER, ModelConfig
 from sceneseg.network.model import DEFAULT_FOLDER, load_model, pick_device, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.vocabulary import SCANNET20
 
 
 @pytest.fixture

@@ -5,17 +5,14 @@ import pytest
 import torch
 from parity import seeded_checkpoint
 
-from sceneseg.geometry.surface import Surface
+from sceneseg.core.surface import Surface
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.io.read import read_scan
 from sceneseg.network.config import PAPER, ModelConfig
 from sceneseg.network.model import Model
-from sceneseg.network.released import convert
 from sceneseg.network.uniseg3d import UniSeg3D, join_queries
-from sceneseg.tasks import paper
-from sceneseg.tasks.click import click
-from sceneseg.tasks.encoding import encode
-from sceneseg.tasks.refer import refer
-from sceneseg.vocabulary import SCANNET20
+from sceneseg.papers.uniseg3d import inference as paper
+from sceneseg.papers.uniseg3d.tensor_names import convert
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +30,7 @@ def encoded(shared_data, expected):
     scan = read_scan(shared_data / "rooms/dense/scene0000_00/scan.ply")
     xyz = scan.points.astype(np.float32)
     surface = Surface(xyz, scan.colors, np.zeros_like(xyz), expected["superpoints"].astype(np.int32), 0.02)
-    return encode(Model(config, network), surface)
+    return paper.encode(Model(config, network), surface)
 
 
 def relative_error(ours, theirs):
@@ -44,7 +41,7 @@ def test_network_outputs(encoded, expected):
     prediction, count = encoded.prediction, len(expected["semantic"])
     assert relative_error(encoded.memory.features[0], expected["superpoint_features"]) < 1e-4
     assert relative_error(prediction.masks, expected["mask_logits"][:count]) < 1e-4
-    assert relative_error(prediction.class_logits, expected["class_logits"][:count]) < 1e-4
+    assert relative_error(paper.class_logits(encoded), expected["class_logits"][:count]) < 1e-4
     assert relative_error(prediction.semantic_logits, expected["semantic_logits"]) < 1e-4
     assert relative_error(prediction.iou, expected["predicted_iou"]) < 1e-4
 
@@ -66,13 +63,13 @@ def test_instances(encoded, expected):
     found = paper.instances(encoded)
     np.testing.assert_allclose(found.scores, expected["instance_scores"], atol=1e-4)
     np.testing.assert_array_equal(found.labels - 2, expected["instance_labels"])
-    np.testing.assert_array_equal(found.masks, expected["instance_masks"])
+    np.testing.assert_array_equal(found.dense(), expected["instance_masks"])
 
 
 def test_semantic_and_panoptic(encoded, expected):
     found = paper.panoptic(encoded)
     np.testing.assert_array_equal(found.semantic, expected["semantic"])
-    np.testing.assert_array_equal(found.segment_classes, expected["panoptic_semantic"])
+    np.testing.assert_array_equal(paper.panoptic_classes(found, ("wall", "floor")), expected["panoptic_semantic"])
     ids = expected["panoptic_instance"]
     best_first = np.unique(-ids[ids >= 2], return_inverse=True)[1]  # the authors number things by rising score
     np.testing.assert_array_equal(found.owner >= 0, ids >= 2)
@@ -81,6 +78,6 @@ def test_semantic_and_panoptic(encoded, expected):
 
 def test_clicks_and_sentences(encoded, expected):
     for point, mask in zip(expected["click_points"], expected["click_masks"], strict=True):
-        np.testing.assert_array_equal(click(encoded, [point])[0], mask[expected["superpoints"]])
+        np.testing.assert_array_equal(paper.click(encoded, [point])[0], mask[expected["superpoints"]])
     for embedding, mask in zip(expected["sentence_embeddings"], expected["text_masks"], strict=True):
-        np.testing.assert_array_equal(refer(encoded, embedding) > paper.MASK_THRESHOLD, mask)
+        np.testing.assert_array_equal(paper.refer(encoded, embedding) > paper.MASK_THRESHOLD, mask)

@@ -11,17 +11,18 @@ from tiny_image_model import WIDTH, write_image_model
 
 import sceneseg
 from sceneseg import SceneSegError
+from sceneseg.core.scan import Scan
+from sceneseg.core.segments import Segments
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.geometry import working
 from sceneseg.geometry.upright import TURNS
 from sceneseg.network.config import DEFAULT, PAPER, ModelConfig
 from sceneseg.network.model import Model
-from sceneseg.network.released import convert
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.scan import Scan
-from sceneseg.tasks import tiled, tiling
-from sceneseg.tasks.grouping import Grouping
+from sceneseg.papers.uniseg3d import inference
+from sceneseg.papers.uniseg3d.tensor_names import convert
+from sceneseg.pipeline.masks import encoding, grouping, tiling
 from sceneseg.vision.appearance import Appearance
-from sceneseg.vocabulary import SCANNET20
 
 ROOM = box_room(spacing=0.05)
 CLASSES, STUFF = ("wall", "floor", "cabinet", "table"), ("wall", "floor")
@@ -61,11 +62,9 @@ def brown_is_cabinet(monkeypatch):
         )
         brown = np.abs(color - [140, 90, 40]).max(1) < 25
         sure, count = np.eye(4, dtype=np.float32), int(brown.any())
-        return Grouping(
-            brown.astype(np.int32) - 1, np.ones(count, np.float32), CLASSES, sure[[2] * count], sure[2 * brown]
-        )
+        return Segments.from_owner(brown.astype(int) - 1, np.ones(count, np.float32), CLASSES, sure[2 * brown])
 
-    monkeypatch.setattr(tiled, "group", group)
+    monkeypatch.setattr(grouping, "group", group)
 
 
 def trusting(options):
@@ -101,14 +100,14 @@ def test_a_second_run_comes_from_the_cache_unless_the_content_changed(options, m
     first = sceneseg.analyze(ROOM.scan, **options)
     with monkeypatch.context() as patch:
         forbid(patch, working, "prepare_surface")
-        forbid(patch, tiled, "encode")
+        forbid(patch, encoding, "encode_cloud")
         second = sceneseg.analyze(np.column_stack([ROOM.points, ROOM.colors]), **options)
     assert (second.frame.assumed, second.frame.scale) == ("z up, metres", 1.0)
-    np.testing.assert_array_equal(second.grouping.probabilities, first.grouping.probabilities)
+    np.testing.assert_array_equal(second.segmenter.objects.probabilities, first.segmenter.objects.probabilities)
     np.testing.assert_array_equal(second.segment().semantic, first.segment().semantic)
     for scan, more in ((Scan(ROOM.points, 255 - ROOM.colors), {}), (ROOM.scan, {"up": "-z"})):
-        other = sceneseg.analyze(scan, **options, **more).surface
-        assert not np.array_equal(other.rgb, first.surface.rgb)
+        other = sceneseg.analyze(scan, **options, **more).working.surface
+        assert not np.array_equal(other.rgb, first.working.surface.rgb)
 
 
 def test_clicks_are_obeyed_and_need_no_image_model(options, monkeypatch):
@@ -175,7 +174,7 @@ def test_a_building_is_tiled_and_clicks_reach_their_tiles(options, brown_is_cabi
     monkeypatch.setattr(tiling, "MAX_TILE_SUPERPOINTS", 500)
     house, _ = building(2, 2, 0.07)
     scene = sceneseg.analyze(house.scan, **trusting(options))
-    assert len(scene.network.tiles) >= 4
+    assert len(scene.segmenter.network.tiles) >= 4
     result = scene.segment(["wall", "cabinet"])
     assert iou(result.semantic == 1, (house.instance >= 0) & (house.instance % 4 == 0)) > 0.85
     for row in np.random.default_rng(0).choice(len(house.points), 8):
@@ -206,7 +205,8 @@ def test_the_papers_results_through_the_api(shared_data, monkeypatch):
     for row, mask in zip(expected["click_points"], expected["click_masks"], strict=True):
         np.testing.assert_array_equal(scene.click(scene.scan.points[row]).mask, mask[given])
     for embedding, mask in zip(expected["sentence_embeddings"], expected["text_masks"], strict=True):
-        monkeypatch.setattr(scene, "_refer", lambda _, embedding=embedding: scene.network.refer(embedding))
+        probabilities = inference.refer(scene.segmenter.network.encoded[0], embedding)
+        monkeypatch.setattr(scene.segmenter, "refer", lambda _, found=probabilities: found)
         assert [item.indices.tolist() for item in scene.find("it")] == [np.flatnonzero(mask[given]).tolist()] * int(
             mask.any()
         )
@@ -216,7 +216,7 @@ def test_the_papers_results_through_the_api(shared_data, monkeypatch):
 def test_a_copy_rounded_to_the_millimetre_has_the_same_working_copy(scale, offset, units):
     points = ROOM.points + np.random.default_rng(0).normal(0, 0.003, ROOM.points.shape)
     rounded = (points + offset).round(3) * scale
-    clean = working.WorkingCopy.of(Scan(points, ROOM.colors), working.Preparation("z", "m", spacing=0.02))
-    copy = working.WorkingCopy.of(Scan(rounded, ROOM.colors), working.Preparation("z", units, spacing=0.02))
+    clean = working.prepare(Scan(points, ROOM.colors), working.Preparation("z", "m", spacing=0.02))
+    copy = working.prepare(Scan(rounded, ROOM.colors), working.Preparation("z", units, spacing=0.02))
     assert (clean.rows == copy.rows).mean() > 0.999
     np.testing.assert_allclose(clean.surface.xyz[clean.rows], copy.surface.xyz[copy.rows], atol=2e-5)

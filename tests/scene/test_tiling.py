@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from box_rooms import IDENTITY, box_room, building
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.prepare import prepare_surface
-from sceneseg.geometry.surface import Surface
-from sceneseg.tasks import tiling
-from sceneseg.tasks.tiling import Tile, gather, join, split
+from sceneseg.pipeline.masks import tiling
+from sceneseg.pipeline.masks.tiling import Tile, gather, join, split
 
 
 @pytest.fixture(scope="module")

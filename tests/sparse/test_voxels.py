@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from voxel_sets import random_voxels
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.sparse import build_pyramid, morton, submanifold_map, use_backend, voxelize
 
 seeds = st.integers(0, 2**16)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.synthetic import CLASSES, clutter, materials
 from sceneseg.datasets.synthetic.assets import load_assets
 from sceneseg.datasets.synthetic.dice import Dice
@@ -12,7 +13,6 @@ from sceneseg.datasets.synthetic.layout import KINDS, furnish
 from sceneseg.datasets.synthetic.plan import Plan
 from sceneseg.datasets.synthetic.shape import Shape
 from sceneseg.datasets.synthetic.stock import RECIPES, Thing
-from sceneseg.errors import SceneSegError
 
 GREY = materials.plain((0.5, 0.5, 0.5))
 ELL = np.array([(0, 0), (4, 0), (4, 2), (2, 2), (2, 4), (0, 4)], float)

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from sceneseg.cli.app import app
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.synthetic import CLASSES, STUFF, all_descriptions, demo_room, generate_room
 from sceneseg.datasets.synthetic.descriptions import Sighting, describe
-from sceneseg.errors import SceneSegError
 from sceneseg.result import load_result
 
 CORNERS = np.array([(0, 0, 0), (6, 0, 0), (6, 6, 0), (0, 6, 0)], float)

@@ -14,12 +14,13 @@ from typer.testing import CliRunner
 
 import sceneseg
 from sceneseg.cli.app import app
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.network.config import PAPER
 from sceneseg.network.model import read_model
-from sceneseg.training.importing import import_checkpoint
+from sceneseg.papers.uniseg3d.class_table import TEMPLATES, build_class_table
+from sceneseg.papers.uniseg3d.importing import import_checkpoint
+from sceneseg.papers.uniseg3d.inference import refer
 from sceneseg.training.start import read_backbone
-from sceneseg.vision.class_table import TEMPLATES, build_class_table
 from sceneseg.vision.encoder import load_encoder
 
 TEXTS = ["a chair", "there is the table in the scene", "a photo of a wall " * 4]
@@ -109,7 +110,7 @@ def test_an_imported_model_serves_every_task(imported):
     assert scene.segment().semantic.min() >= 0
     assert {item.name for item in scene.proposals()} <= set(imported[0].config.classes[2:])
     assert scene.click([room.scan.points[-1]], negative=[room.scan.points[0]]).mask[[-1, 0]].tolist() == [True, False]
-    referred = scene.network.refer(OpenClipText()("a chair").numpy()) > 0.4
+    referred = refer(scene.segmenter.network.encoded[0], OpenClipText()("a chair").numpy()) > 0.4
     assert referred.any()
     assert_array_equal(scene.find("a chair")[0].mask, referred[scene.working.row_superpoints])
 

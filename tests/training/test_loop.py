@@ -7,7 +7,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.training import loop
 from sceneseg.training.loop import Job, fit
 from sceneseg.training.losses import Term

@@ -11,11 +11,11 @@ from tiny_training import SMALL, with_pseudo_mask
 from torch.nn.functional import binary_cross_entropy_with_logits as bce
 from torch.nn.functional import cross_entropy, normalize
 
-from sceneseg.network.checkpoints import set_class_table
 from sceneseg.network.config import PAPER as ARCHITECTURE
 from sceneseg.network.config import ModelConfig
 from sceneseg.network.inputs import Cloud
 from sceneseg.network.uniseg3d import UniSeg3D
+from sceneseg.papers.uniseg3d.checkpoints import set_class_table
 from sceneseg.training.example import majority, make_example
 from sceneseg.training.objective import Objective
 from sceneseg.training.questions import ask, sample_queries

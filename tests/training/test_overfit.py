@@ -6,7 +6,6 @@ from tiny_training import SMALL_SETTINGS, box_dataset
 from sceneseg.evaluation.prompts import iou
 from sceneseg.evaluation.run import analyze_room, evaluate
 from sceneseg.network.model import load_model
-from sceneseg.tasks.paper import open_vocabulary_masks
 from sceneseg.training.start import Origin
 from sceneseg.training.train import train
 
@@ -28,6 +27,6 @@ def test_six_tasks_are_overfitted(tmp_path):
     reached |= {task: figures[task]["miou"] for task in ("semantic", "click", "refer")}
     for room in dataset:  # the box that only a pseudo mask marks
         scene = analyze_room(room, model)
-        masks = open_vocabulary_masks(scene.network.encoded[0])[0][:, scene.working.row_superpoints]
+        masks = scene.segmenter.class_free_masks().dense()[:, scene.working.row_superpoints]
         reached[f"open vocabulary in {room.name}"] = max(iou(mask, room.instance == 3) for mask in masks)
     assert min(reached.values()) > 0.9, reached

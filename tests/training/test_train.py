@@ -14,18 +14,18 @@ from typer.testing import CliRunner
 
 import sceneseg
 from sceneseg.cli.app import app
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.datasets import Description, open_dataset, synthetic
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.prompts import iou
 from sceneseg.network.decoder import Answer
 from sceneseg.network.model import read_model
+from sceneseg.papers.uniseg3d import sam3d
 from sceneseg.training import background, replay
 from sceneseg.training.example import make_example
 from sceneseg.training.start import Origin, adapted_model
 from sceneseg.training.state import STATE
 from sceneseg.training.train import make_plan, train, validate
-from sceneseg.vision import sam3d
-from sceneseg.vocabulary import SCANNET20
 
 ROOM = box_room()
 GENERATED = ("wall", "floor", "office chair", "table", "lamp")

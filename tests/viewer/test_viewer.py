@@ -10,7 +10,7 @@ from box_rooms import IDENTITY, box_mesh
 from known_scene import ROOM, TRUE, KnownScene
 
 from sceneseg import Editor, Scan
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
 from sceneseg.io.exports import FORMATS
 from sceneseg.viewer.app import Viewer
 from sceneseg.viewer.panels import CLICK_MODES

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry import device_render
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.render import Exposure, make_splats
-from sceneseg.geometry.surface import Surface
 
 CPU = torch.device("cpu")
 

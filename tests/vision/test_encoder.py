@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from tiny_image_model import LENGTH, PATCH, SIZE, write_image_model
 from tokenizers import Tokenizer
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL, find_checkpoint
 from sceneseg.vision.encoder import Encoder, load_encoder, unit
 from sceneseg.vision.precision import Precision

@@ -1,6 +1,7 @@
 """Naming, with a network and an image model whose answers are set by each test."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +9,15 @@ from painted_blocks import CHAIR, CUP, FURNISHED, ROOM, TABLE, Block, build
 from scipy import sparse
 from tiny_image_model import write_image_model
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.segments import Segments
+from sceneseg.core.surface import Surface
+from sceneseg.core.vocabulary import DEFAULT
 from sceneseg.geometry.measures import measure
-from sceneseg.geometry.surface import Surface
-from sceneseg.tasks.grouping import Grouping
-from sceneseg.tasks.naming import name_objects, name_probabilities, suggest_names
+from sceneseg.pipeline.naming import Namer
 from sceneseg.vision.appearance import Appearance
 from sceneseg.vision.encoder import unit
 from sceneseg.vision.prompts import prompts
-from sceneseg.vocabulary import DEFAULT
 
 CLASSES = ("wall", "floor", "ceiling", "chair", "table", "couch", "door", "object")
 
@@ -54,8 +55,7 @@ def scene(blocks=FURNISHED, said=None, seen=None, quality=0.8):
     things = np.array(heads) > 2
     owner = np.full(len(of), -1, np.int32)
     owner[things] = np.unique(of[things], return_inverse=True)[1]
-    pooled = np.array([probabilities[owner == k].mean(0) for k in range(owner.max() + 1)])
-    grouping = Grouping(owner, np.full(len(pooled), quality, np.float32), CLASSES, pooled, probabilities)
+    grouping = Segments.from_owner(owner, np.full(owner.max() + 1, quality, np.float32), CLASSES, probabilities)
     return surface, grouping, Eyes(surface, [(seen or {}).get(name, name) for name in truth]), truth
 
 
@@ -65,8 +65,8 @@ def names_of(naming):
 
 def test_default_names_include_what_the_network_cannot_say():
     *parts, truth = scene()
-    named = name_objects(*parts, None, trusted=False)
-    assert named.classes == list(DEFAULT)
+    named = Namer(*parts, trusted=False).name_objects(None)
+    assert named.classes == DEFAULT
     np.testing.assert_array_equal(names_of(named), truth)
     assert sorted(named.classes[label] for label in named.labels) == ["chair", "cup", "table"]
     np.testing.assert_array_equal(named.owner >= 0, np.isin(truth, ["chair", "cup", "table"]))
@@ -77,26 +77,26 @@ def test_default_names_include_what_the_network_cannot_say():
 @pytest.mark.parametrize("classes", [["chair"], ["door", "chair"], ["horse", "chair", "bed"]])
 def test_a_short_list_leaves_the_rest_out(classes):
     *parts, truth = scene()
-    named = name_objects(*parts, classes, trusted=False)
+    named = Namer(*parts, trusted=False).name_objects(classes)
     np.testing.assert_array_equal(names_of(named), np.where(truth == "chair", "chair", "-"))
     assert named.scores == pytest.approx([0.8], abs=0.01)
 
 
 def test_a_list_that_matches_nothing():
-    named = name_objects(*scene()[:3], ["structure"], trusted=False)
+    named = Namer(*scene()[:3], trusted=False).name_objects(["structure"])
     assert (named.semantic == -1).all() and (named.owner == -1).all() and len(named.labels) == 0
 
 
 def test_fine_names_fall_to_coarse_ones_in_the_callers_spelling():
     *parts, truth = scene(seen={"chair": "office chair"})
     for classes, expected in ((["Chairs"], "Chairs"), (["chair", "Desk_Chair"], "Desk_Chair")):
-        assert set(names_of(name_objects(*parts, classes, trusted=False))[truth == "chair"]) == {expected}
+        assert set(names_of(Namer(*parts, trusted=False).name_objects(classes))[truth == "chair"]) == {expected}
 
 
 @pytest.mark.parametrize("name", ["centrifuge", "red chair"])
 def test_a_name_that_only_the_image_model_knows(name):
     *parts, truth = scene(seen={"chair": name})
-    named = name_objects(*parts, ["chair", "table", name], trusted=False)
+    named = Namer(*parts, trusted=False).name_objects(["chair", "table", name])
     np.testing.assert_array_equal(names_of(named) == name, truth == "chair")
 
 
@@ -105,7 +105,7 @@ def test_size_decides_when_nothing_else_does():
     surface, grouping, eyes, truth = scene([ROOM, wardrobe, CUP])
     eyes.parts[:] = 0
     masks = np.array([truth == "big", truth == "cup"])
-    odds = name_probabilities(surface, grouping, eyes, masks, ["wardrobe", "cup"], trusted=False)
+    odds = Namer(surface, grouping, eyes, trusted=False).name_probabilities(masks, ["wardrobe", "cup"])
     assert odds[0, 0] > 100 * odds[0, 1] and odds[1, 1] > 100 * odds[1, 0]
 
 
@@ -114,7 +114,7 @@ def test_a_door_left_in_the_wall_is_recovered():
     *parts, truth = scene([ROOM, door, TABLE], said={"door": "wall"})
     unsure = parts[1].probabilities
     unsure[truth == "door"] = 0.8 * unsure[truth == "door"] + 0.2 * np.eye(len(CLASSES))[CLASSES.index("door")]
-    named = name_objects(*parts, ["wall", "door"], trusted=False)
+    named = Namer(*parts, trusted=False).name_objects(["wall", "door"])
     assert len(named.labels) == 1
     np.testing.assert_array_equal(named.owner == 0, truth == "door")
     np.testing.assert_array_equal(names_of(named) == "wall", truth == "wall")
@@ -123,30 +123,28 @@ def test_a_door_left_in_the_wall_is_recovered():
 def test_halves_of_a_sofa_are_joined_but_chairs_in_a_row_are_not():
     halves = [Block("couch", (x, 2, 0), (x + 1, 2.92, 0.84)) for x in (1, 2)]
     chairs = [CHAIR, Block("chair", (1.32, 0.8, 0), (1.84, 1.32, 0.84))]
-    named = name_objects(*scene([ROOM, *halves, *chairs], quality=0.5)[:3], ["sofa", "chair"], trusted=False)
+    named = Namer(*scene([ROOM, *halves, *chairs], quality=0.5)[:3], trusted=False).name_objects(["sofa", "chair"])
     assert sorted(named.labels) == [0, 1, 1]
 
 
 def test_a_trusted_network_needs_no_images_for_its_own_classes():
     surface, grouping, _, truth = scene()
     blind = Appearance(surface, image_model="/no/such/model")
-    named = name_objects(surface, grouping, blind, None, trusted=True)
+    named = Namer(surface, grouping, blind, trusted=True).name_objects(None)
     np.testing.assert_array_equal(names_of(named), np.where(truth == "cup", "object", truth))
-    named = name_objects(surface, grouping, blind, ["sofa", "Tables"], trusted=True)
+    named = Namer(surface, grouping, blind, trusted=True).name_objects(["sofa", "Tables"])
     np.testing.assert_array_equal(names_of(named), np.where(truth == "table", "Tables", "-"))
-    assert suggest_names(surface, grouping, blind, truth == "chair", trusted=True)[0][0] == "chair"
+    assert Namer(surface, grouping, blind, trusted=True).suggest_names(truth == "chair")[0][0] == "chair"
     with pytest.raises(SceneSegError, match="/no/such/model"):
-        name_objects(surface, grouping, blind, ["table", "cup"], trusted=True)
+        Namer(surface, grouping, blind, trusted=True).name_objects(["table", "cup"])
 
 
 def test_a_trusted_networks_own_odd_class_survives_beside_new_names():
     surface, grouping, eyes, truth = scene(seen={"chair": "wall"})
     eyes.parts[truth == "chair"] = 0
     classes = tuple("unit 7" if name == "chair" else name for name in CLASSES)
-    grouping = Grouping(
-        grouping.owner, grouping.quality, classes, grouping.object_probabilities, grouping.probabilities
-    )
-    named = names_of(name_objects(surface, grouping, eyes, ["Unit_7", "cup"], trusted=True))
+    grouping = replace(grouping, classes=classes)
+    named = names_of(Namer(surface, grouping, eyes, trusted=True).name_objects(["Unit_7", "cup"]))
     assert set(named[truth == "chair"]) == {"Unit_7"} and set(named[truth == "cup"]) == {"cup"}
 
 
@@ -154,13 +152,13 @@ def test_probabilities_of_names_do_not_depend_on_the_other_names():
     *parts, truth = scene(seen={"chair": "office chair"})
     masks = np.array([truth == "chair", truth == "table", truth == "nothing"])
     names = ["chair", "office chair", "horse", "table"]
-    together = name_probabilities(*parts, masks, names, trusted=False)
-    alone = np.hstack([name_probabilities(*parts, masks, [name], trusted=False) for name in names])
+    together = Namer(*parts, trusted=False).name_probabilities(masks, names)
+    alone = np.hstack([Namer(*parts, trusted=False).name_probabilities(masks, [name]) for name in names])
     np.testing.assert_allclose(together, alone, atol=1e-5)
     np.testing.assert_allclose(together, [[1, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], atol=0.02)
-    suggested = suggest_names(*parts, masks[0], trusted=False, count=3)
+    suggested = Namer(*parts, trusted=False).suggest_names(masks[0], count=3)
     assert len(suggested) == 3 and suggested[0][0] == "office chair"
-    assert suggest_names(*parts, masks[2], trusted=False) == []
+    assert Namer(*parts, trusted=False).suggest_names(masks[2]) == []
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip"])
@@ -187,8 +185,8 @@ def test_a_handful_of_colourless_points(tmp_path, count, owned):
     surface = Surface(xyz, None, unit(xyz), np.zeros(count, np.int32), 0.05)
     probabilities = np.eye(len(CLASSES), dtype=np.float32)[[3 * owned]]
     owner, quality = np.array([owned - 1], np.int32), np.ones(int(owned), np.float32)
-    grouping = Grouping(owner, quality, CLASSES, probabilities[: int(owned)], probabilities)
+    grouping = Segments.from_owner(owner, quality, CLASSES, probabilities)
     appearance = Appearance(surface, image_model=write_image_model(tmp_path), quality="fast")
-    named = name_objects(surface, grouping, appearance, None, trusted=False)
+    named = Namer(surface, grouping, appearance, trusted=False).name_objects(None)
     assert named.semantic.shape == (1,) and np.isfinite(named.scores).all()
     assert set(named.owner[named.owner >= 0]) == set(range(len(named.labels)))

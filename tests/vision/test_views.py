@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from painted_blocks import CHAIR, FURNISHED, ROOM, TABLE, Block, build, shifted
 
+from sceneseg.core.segments import membership
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
-from sceneseg.geometry.measures import contacts, measure, membership
+from sceneseg.geometry.measures import contacts, measure
 from sceneseg.geometry.render import BACKGROUND, make_splats, render
-from sceneseg.geometry.surface import Surface
 from sceneseg.geometry.views import Photographer
 
 SURFACE, BLOCKS = build(FURNISHED)

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from sceneseg import vocabulary
-from sceneseg.errors import SceneSegError
-from sceneseg.tasks.naming.judge import VAGUE
+from sceneseg.core import vocabulary
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff, kind_of, lineage, match_classes, resolve_classes
+from sceneseg.pipeline.naming.judge import VAGUE
 from sceneseg.vision.priors import concepts
-from sceneseg.vocabulary import KNOWN, canonical, is_stuff, kind_of, lineage, match_classes, resolve_classes
 
 
 @pytest.mark.parametrize(

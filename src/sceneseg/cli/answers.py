@@ -4,36 +4,38 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.display import count, print_json, print_objects, progress_bars, say, say_scan
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.options import Options
+from sceneseg.core.palette import class_colors
+from sceneseg.core.progress import stage
+from sceneseg.core.scan import Scan
 from sceneseg.io.exports.tables import describe, describe_objects
 from sceneseg.io.folder import PREVIEW, check_folder
 from sceneseg.io.read import read_scan
-from sceneseg.objects import SceneObject
-from sceneseg.palette import class_colors
-from sceneseg.progress import stage
 from sceneseg.result import Result
-from sceneseg.scan import Scan
 
 if TYPE_CHECKING:
     from sceneseg.scene import Scene
 
 
-def open_scene(source: Path | Scan, analysis: Analysis, out: Path | None = None, overwrite: bool = False) -> "Scene":
+def open_scene(source: Path | Scan, analysis: Options, out: Path | None = None, overwrite: bool = False) -> "Scene":
     """Read and analyse, and say what was assumed. A bad file or output folder is refused before any model loads."""
     with stage("Reading"):
         scan = source if isinstance(source, Scan) else read_scan(source)
     if out is not None:
         check_folder(out, scan.source, overwrite=overwrite)
     with stage("Analysing"):
-        scene = analysis.run(scan)
+        from sceneseg.scene import Scene
+
+        scene = Scene(scan, analysis)
     say_scan(scan, scene.frame.assumed, scene.notes)
     return scene
 
 
 def segment_one(
-    source: Path | Scan, analysis: Analysis, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool
+    source: Path | Scan, analysis: Options, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool
 ) -> None:
     with progress_bars():
         result = open_scene(source, analysis, out, overwrite).segment(classes)
@@ -46,7 +48,7 @@ def segment_one(
     say(f"Saved {count(len(result.objects), 'object')} in {out}. See {out / PREVIEW}")
 
 
-def segment_frames(analysis: Analysis, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool) -> None:
+def segment_frames(analysis: Options, classes: list[str] | None, out: Path, overwrite: bool, as_json: bool) -> None:
     from sceneseg.io.captures import fuse_capture
 
     if analysis.frames is None:
@@ -58,7 +60,7 @@ def segment_frames(analysis: Analysis, classes: list[str] | None, out: Path, ove
 
 def answer_prompt(
     path: Path,
-    analysis: Analysis,
+    analysis: Options,
     prompt: Callable[["Scene"], list[SceneObject]],
     nothing: str,
     out: Path | None,

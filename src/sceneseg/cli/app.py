@@ -8,7 +8,7 @@ import typer
 
 from sceneseg.cli import commands
 from sceneseg.cli.parsing import Command
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 app = typer.Typer(
     help="Turn a 3D scan of a room into named objects.",

@@ -4,20 +4,23 @@ import sys
 from collections import Counter
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from functools import partial
 
-from sceneseg.batch import Job, Outcome, run_jobs
+from sceneseg.cli.batch import Job, Outcome, run_here, run_jobs
+from sceneseg.cli.cluster import run_on_ray
 from sceneseg.cli.display import count, print_json, progress_bars, say
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import report
 from sceneseg.io.exports.tables import FORMAT_VERSION
-from sceneseg.progress import report
 
 
 def segment_many(jobs: list[Job], ray: str | None, workers: int | None, as_json: bool) -> None:
     """A line for each scan as it ends, then the failures together."""
     outcomes: list[Outcome] = []
+    runner = run_here if ray is None else partial(run_on_ray, address=ray, workers=workers)
     with progress_bars(), redirect_stdout(sys.stderr):  # Ray prints its warnings there
         report("Scans", 0, len(jobs))
-        for outcome in run_jobs(jobs, ray=ray, workers=workers):
+        for outcome in run_jobs(jobs, runner):
             outcomes.append(outcome)
             report("Scans", len(outcomes), len(jobs))
             say(f"[{len(outcomes)}/{len(jobs)}] {outcome.scan}: {_summary(outcome)}")

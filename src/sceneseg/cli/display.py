@@ -11,10 +11,10 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.progress import listening
+from sceneseg.core.scan import Scan
 from sceneseg.io.writing import printable
-from sceneseg.objects import SceneObject
-from sceneseg.progress import listening
-from sceneseg.scan import Scan
 
 _MAX_ROWS = 80
 

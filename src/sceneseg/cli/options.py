@@ -2,15 +2,15 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import Field, fields
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sceneseg.analysis import Analysis
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.options import Options
 
 ScanPath = Annotated[Path, Argument(metavar="SCAN", help="A PLY, PCD, LAS, LAZ, E57, OBJ, GLB, text or NumPy file.")]
 Classes = Annotated[
@@ -27,32 +27,23 @@ SaveTo = Annotated[
     Path | None, Option("--out", "-o", metavar="FOLDER", help="Also save the answer as a result folder.")
 ]
 
-_ANALYSIS = {
-    "frames": Annotated[Path | None, Option(metavar="FOLDER", help="Posed photos of the scan, for better names.")],
-    "model": Model,
-    "image_model": Annotated[str | None, Option(metavar="NAME", help="The CLIP or SigLIP model: a name or a folder.")],
-    "device": Device,
-    "up": Annotated[str | None, Option(metavar="AXIS", help="The up axis: z, y, -y... By default it is found.")],
-    "units": Annotated[str | None, Option(metavar="UNIT", help="m, cm, mm, ft or in. By default they are found.")],
-    "level": Annotated[bool, Option(help="Whether to level and turn the scan before analysing it.")],
-    "superpoints": Annotated[Path | None, Option(metavar="FILE", help="A .npy file with each row's superpoint.")],
-    "quality": Annotated[str, Option(metavar="LEVEL", help="fast, default or high: more views, and at high SAM too.")],
-}
+
+def _parameter(option: Field) -> inspect.Parameter:
+    kind = str | None if option.default is None else type(option.default)
+    annotation = Annotated[kind, Option(**option.metadata)]  # type: ignore[valid-type]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation)
 
 
 def with_analysis(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `analyze`'s keywords as options. It receives them together, as `analysis: Analysis`."""
+    """Give a command `analyze`'s keywords as options. It receives them together, as `analysis: Options`."""
 
     @wraps(command)
     def wrapper(**options: Any) -> None:
-        analysis = Analysis(**{name: options.pop(name) for name in _ANALYSIS})
+        analysis = Options(**{option.name: options.pop(option.name) for option in fields(Options)})
         command(analysis=analysis, **options)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "analysis"]
-    shared = [
-        inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=_ANALYSIS[f.name])
-        for f in fields(Analysis)
-    ]
+    shared = list(map(_parameter, fields(Options)))
     wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in [*own, *shared]}
     return wrapper
@@ -60,8 +51,8 @@ def with_analysis(command: Callable[..., None]) -> Callable[..., None]:
 
 def parse_classes(values: list[str] | None) -> list[str] | None:
     """The names that one or more `--classes` give; None for the model's default vocabulary."""
+    from sceneseg.core.vocabulary import resolve_classes
     from sceneseg.io.checks import reading
-    from sceneseg.vocabulary import resolve_classes
 
     if not values:
         return None

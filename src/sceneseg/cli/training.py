@@ -11,8 +11,8 @@ from typing import Annotated
 
 from typer import Option
 
-from sceneseg.errors import SceneSegError
-from sceneseg.progress import listening
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import listening
 
 ModelOut = Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The folder of the new model.")]
 Start = Annotated[str | None, Option("--from", metavar="MODEL", help="The model to start from.")]

@@ -4,22 +4,27 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.display import progress_bars, say, say_scan
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import check_axis, check_units
+from sceneseg.core.options import Options
+from sceneseg.core.progress import stage
 from sceneseg.editing import Editor
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import check_axis, check_units, find_frame
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.io.read import read_scan
 from sceneseg.io.writing import staging
-from sceneseg.progress import stage
 from sceneseg.result import load_result
 from sceneseg.viewer.app import Viewer
+
+if TYPE_CHECKING:
+    from sceneseg.scene import Scene
 
 
 def serve(
     path: Path,
-    analysis: Analysis,
+    analysis: Options,
     classes: list[str] | None,
     out: Path | None,
     host: str,
@@ -37,14 +42,20 @@ def serve(
     with staging(folder):  # better to learn now than at the first edit that it cannot be written
         say_scan(scan, frame.assumed, scan.notes)
     viewer = Viewer(scan, frame, path.resolve().name, host=host, port=port)
+
+    def analyse() -> "Scene":
+        from sceneseg.scene import Scene
+
+        return Scene(scan, analysis)
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         print(f"Open {viewer.server.url}", flush=True)
         if not viewer.server.is_private:
             say(f"note: anyone who can reach {host} can see and edit this scan. Forwarding the port by SSH is safer.")
         viewer.start(
-            lambda: Editor(saved or analysis.run(scan), folder, classes=classes),
-            lambda: analysis.run(scan),
+            lambda: Editor(saved or analyse(), folder, classes=classes),
+            analyse,
             overwrite=overwrite,
         )
         later = [note for note in viewer.editor.scene.notes if note not in scan.notes] if viewer.editor.scene else []

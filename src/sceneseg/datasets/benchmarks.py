@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import SCANNET20, SCANNET200
 from sceneseg.datasets.dataset import LabelSet
-from sceneseg.errors import SceneSegError
-from sceneseg.vocabulary import SCANNET20, SCANNET200
 
 
 def _numbers(text: str) -> tuple[int, ...]:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.scan import Scan
+from sceneseg.core.vocabulary import resolve_classes
 from sceneseg.datasets.benchmarks import LABELS_20, LABELS_200, NYU40_CLASSES, S3DIS, SCANNET, choose_labels
 from sceneseg.datasets.dataset import Dataset, Entry, LabelSet, checked_column, without_stuff
 from sceneseg.datasets.listing import Listing, read_text
 from sceneseg.datasets.room import Room
 from sceneseg.datasets.s3dis import area_of
-from sceneseg.errors import SceneSegError
 from sceneseg.io.checks import FormatError, library, reading
 from sceneseg.io.read import as_scan
-from sceneseg.scan import Scan
-from sceneseg.vocabulary import resolve_classes
 
 _SAMPLED_ROOMS = 20  # read to tell ScanNet200's ids from NYU40's
 

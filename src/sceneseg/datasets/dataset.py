@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import is_stuff
 from sceneseg.datasets.room import Room
-from sceneseg.errors import SceneSegError
-from sceneseg.vocabulary import is_stuff
 
 SPLITS = ("train", "val", "test")
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.listing import Listing, read_json, read_text
 from sceneseg.datasets.room import Description
-from sceneseg.errors import SceneSegError
 from sceneseg.io.checks import library, reading
 
 FORMAT_VERSION = 1

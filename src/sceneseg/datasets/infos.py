@@ -5,12 +5,12 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.dataset import SPLITS
 from sceneseg.datasets.listing import Listing
 from sceneseg.datasets.room import Description, Room
-from sceneseg.errors import SceneSegError
 from sceneseg.io.checks import library, reading
-from sceneseg.pickles import load_data
+from sceneseg.io.pickles import load_data
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,8 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import resolve_classes
 from sceneseg.datasets.benchmarks import LABELS_200
 from sceneseg.datasets.converted import open_mmdetection3d, open_pointcept, open_votenet
 from sceneseg.datasets.dataset import SPLITS, Dataset, Entry
@@ -18,8 +20,6 @@ from sceneseg.datasets.own import open_own
 from sceneseg.datasets.room import Description, Room
 from sceneseg.datasets.s3dis import VALIDATION_AREA, area_of, open_s3dis
 from sceneseg.datasets.scannet import open_scannet
-from sceneseg.errors import SceneSegError
-from sceneseg.vocabulary import resolve_classes
 
 _SPLIT_FOLDERS = {**{name: name for name in SPLITS}, "validation": "val", "scans_test": "test"}
 

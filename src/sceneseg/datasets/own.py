@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import AXES, METRES
+from sceneseg.core.labels import group_rows
+from sceneseg.core.scan import Scan
+from sceneseg.core.vocabulary import MAX_CLASSES, resolve_classes, spelling_key
 from sceneseg.datasets.dataset import Dataset, Entry, LabelSet, checked_column, without_stuff
 from sceneseg.datasets.descriptions import read_own_descriptions
 from sceneseg.datasets.listing import Listing, read_json
 from sceneseg.datasets.room import Room
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import AXES, METRES
 from sceneseg.io.checks import library, reading
 from sceneseg.io.columns import column_key
 from sceneseg.io.folder import CLOUD, FORMAT_VERSION, OBJECTS
 from sceneseg.io.read import read_scan
-from sceneseg.result import group_rows
-from sceneseg.scan import Scan
-from sceneseg.vocabulary import MAX_CLASSES, resolve_classes, spelling_key
 
 _HEADER_BYTES = 1 << 21
 _SAME_HEIGHT = 0.05  # metres

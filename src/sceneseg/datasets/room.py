@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.scan import Scan
+from sceneseg.core.scan import Scan
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.datasets.benchmarks import S3DIS, choose_labels
 from sceneseg.datasets.dataset import Dataset, Entry, without_stuff
 from sceneseg.datasets.listing import Listing
 from sceneseg.datasets.room import Room
 from sceneseg.io.checks import library, reading
 from sceneseg.io.read import as_scan
-from sceneseg.scan import Scan
 
 VALIDATION_AREA = 5
 # The release has a stray control character in the middle of a row, in Area 5's hallway 6.

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.benchmarks import LABELS_200, SCANNET, choose_labels
 from sceneseg.datasets.dataset import Dataset, Entry, LabelSet, checked_column, without_stuff
 from sceneseg.datasets.listing import Listing, read_json, read_text
 from sceneseg.datasets.room import Room
-from sceneseg.errors import SceneSegError
 from sceneseg.io.checks import library, reading
 from sceneseg.io.ply import read_ply
 from sceneseg.io.read import read_scan

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.vocabulary import is_stuff, resolve_classes
 from sceneseg.editing.journal import Change, Edit, Journal
 from sceneseg.editing.overlay import overlay
 from sceneseg.editing.search import LabelSearch
-from sceneseg.errors import SceneSegError
 from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.working import Preparation, WorkingCopy
+from sceneseg.geometry.working import Preparation, WorkingCopy, prepare
 from sceneseg.io.folder import LABELS, check_folder, read_record
 from sceneseg.io.writing import array_digest, printable
-from sceneseg.objects import SceneObject
 from sceneseg.result import Result
-from sceneseg.vocabulary import is_stuff, resolve_classes
 
 if TYPE_CHECKING:
     from sceneseg.scene import Scene
@@ -124,7 +124,7 @@ class Editor:
         self._patch(point := working.frame.to_file(working.surface.xyz[0]))
         if self.scene is not None:
             self.scene.click([point])
-            if not self.scene.model.config.trusted:  # else the image model may never be needed
+            if not self.scene.segmenter.model.config.trusted:  # else the image model may never be needed
                 self.scene.find("a worn chair in the corner")
 
     def set_classes(self, classes: str | Iterable[str] | None) -> None:
@@ -259,7 +259,7 @@ class Editor:
 
     @cached_property
     def _working(self) -> WorkingCopy:
-        return self.scene.working if self.scene else WorkingCopy.of(self.scan, Preparation(spacing=0.02))
+        return self.scene.working if self.scene else prepare(self.scan, Preparation(spacing=0.02))
 
     @cached_property
     def _search(self) -> LabelSearch:

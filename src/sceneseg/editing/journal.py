@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.io.writing import array_digest
 
 FORMAT_VERSION = 1

@@ -5,9 +5,9 @@ from itertools import count
 
 import numpy as np
 
+from sceneseg.core.vocabulary import spelling_key
 from sceneseg.editing.journal import Change
 from sceneseg.result import Result
-from sceneseg.vocabulary import spelling_key
 
 SCRAP = 0.15  # an automatic object with less than this share left was only a worse outline of a corrected one
 

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sceneseg.geometry.prepare import with_normals
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.vocabulary import canonical, is_stuff, kind_of, lineage
 from sceneseg.geometry.working import WorkingCopy
-from sceneseg.objects import SceneObject
-from sceneseg.tasks.language.layout import Layout
-from sceneseg.tasks.language.parser import parse
-from sceneseg.tasks.language.resolver import Resolver
-from sceneseg.vocabulary import canonical, is_stuff, kind_of, lineage
+from sceneseg.pipeline.language.layout import Layout
+from sceneseg.pipeline.language.parser import parse
+from sceneseg.pipeline.language.resolver import Resolver
 
 
 class LabelSearch:
@@ -26,7 +25,7 @@ class LabelSearch:
         if self.items:
             walls, floors = (np.array([canonical(i.name) == name for i in self.items]) for name in ("wall", "floor"))
             owner = np.where(owner >= 0, np.searchsorted(used, owner), -1)
-            self.layout = Layout(with_normals(working.surface), owner, walls, floors)
+            self.layout = Layout(working.oriented, owner, walls, floors)
 
     def _named(self, nouns: list[str]) -> np.ndarray:
         def fits(name: str) -> bool:

@@ -7,14 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
+from sceneseg.core.labels import SceneObject, group_rows
+from sceneseg.core.segments import look_up
+from sceneseg.core.vocabulary import canonical, match_classes
 from sceneseg.datasets.dataset import LabelSet
 from sceneseg.datasets.room import Room
 from sceneseg.evaluation.metrics import Detection
 from sceneseg.evaluation.prompts import Clicker, snap
-from sceneseg.objects import SceneObject
-from sceneseg.result import Result, group_rows
+from sceneseg.papers.uniseg3d.inference import panoptic_classes
+from sceneseg.result import Result
 from sceneseg.scene import Scene
-from sceneseg.vocabulary import canonical, match_classes
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Case:
     @cached_property
     def own_classes(self) -> np.ndarray | None:
         """For a paper model that has exactly the data's classes, the data's index of each of its own; else None."""
-        config, classes = self.scene.model.config, self.room.classes
+        config, classes = self.scene.segmenter.model.config, self.room.classes
         same = sorted(map(canonical, config.classes)) == sorted(map(canonical, classes))
         return np.array(match_classes(config.classes, classes)) if same and config.inference == "paper" else None
 
@@ -90,7 +92,7 @@ class Case:
         return self.scene.segment(self.room.classes if self.own_classes is None else None)
 
     def _relabelled(self, labels: np.ndarray) -> np.ndarray:
-        return labels if self.own_classes is None else np.append(self.own_classes, -1)[labels]
+        return labels if self.own_classes is None else look_up(self.own_classes, labels)
 
     @cached_property
     def said_semantic(self) -> np.ndarray:
@@ -101,8 +103,9 @@ class Case:
         """Each row's class and object. The paper's rule gives the rows outside objects to wall or floor."""
         if self.own_classes is None:
             return self.said_semantic, self._result.instance
-        classes = self.scene.working.to_rows(self.scene.network.panoptic.segment_classes)
-        return self._relabelled(classes), self._result.instance
+        segmenter = self.scene.segmenter
+        classes = panoptic_classes(segmenter.segment(None), segmenter.model.config.stuff)
+        return self._relabelled(look_up(classes, self.scene.working.row_superpoints)), self._result.instance
 
     @cached_property
     def detections(self) -> list[Detection]:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.dataset import LabelSet
-from sceneseg.distilled import DistilledScene
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.case import Case, Scores
 from sceneseg.evaluation.closed import Semantic
 from sceneseg.evaluation.metrics import mean
-from sceneseg.tasks.ensemble import BALANCE
+from sceneseg.papers.diff2scene.ensemble import BALANCE
+from sceneseg.papers.diff2scene.segmenter import Diff2SceneSegmenter
 
 VARIANTS = {"ensemble": BALANCE, "salient": 1.0, "geometric": 0.0}
 CANDIDATES = (10, 15)
@@ -25,7 +25,7 @@ class Ablation:
         self._scorers = {name: Semantic(labels) for name in VARIANTS}
 
     def add(self, case: Case) -> None:
-        if not isinstance(case.scene, DistilledScene):
+        if not isinstance(case.scene.segmenter, Diff2SceneSegmenter):
             raise SceneSegError("tasks: ablation compares the masks of a distilled model. Give one as --model.")
         for name, balance in VARIANTS.items():
             said = case.scene.segment(case.room.classes, balance=balance, closed=True)
@@ -67,7 +67,7 @@ class Grounding:
 
 def _fits(case: Case, sentence: str) -> dict[int, float]:
     """For each true object: its mean score under a distilled model, else its IoU with the best answer of `find`."""
-    if isinstance(case.scene, DistilledScene):
+    if isinstance(case.scene.segmenter, Diff2SceneSegmenter):
         relevance = case.scene.relevance(sentence)
         return {number: float(relevance[item.rows].mean()) for number, item in case.objects.items()}
     found = case.scene.find(sentence)

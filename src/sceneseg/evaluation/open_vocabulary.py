@@ -2,29 +2,25 @@
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.dataset import LabelSet
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation.case import Case, Scores
 from sceneseg.evaluation.closed import ap_scores
 from sceneseg.evaluation.metrics import Detection, InstanceAP
 from sceneseg.geometry.visibility import Sights
+from sceneseg.papers.uniseg3d.detector import load_detector
+from sceneseg.papers.uniseg3d.pointwise import PointFeatures, best_pairs
+from sceneseg.papers.uniseg3d.segmenter import UniSeg3DSegmenter
 from sceneseg.scene import Scene
-from sceneseg.tasks.paper import open_vocabulary_masks
-from sceneseg.vision.detector import load_detector
-from sceneseg.vision.pointwise import PointFeatures, best_pairs
+from sceneseg.vision.encoder import load_encoder
 from sceneseg.vision.sam import load_sam
 
 
 def class_free_masks(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
     """bool [K, M] and confidences [K]: the paper's, for a paper model with an IoU head; else the model's proposals."""
-    network, config = scene.network, scene.model.config
-    if config.inference == "paper" and config.architecture.prompts and len(network.tiles) == 1:
-        return open_vocabulary_masks(network.encoded[0])
-    proposals = list(network.proposals())
-    masks = np.zeros((len(proposals), len(network.surface.sizes)), bool)
-    for mask, (members, _, _) in zip(masks, proposals, strict=True):
-        mask[members] = True
-    return masks, np.array([score for _, _, score in proposals], np.float32)
+    segmenter = scene.segmenter
+    found = segmenter.class_free_masks() if isinstance(segmenter, UniSeg3DSegmenter) else segmenter.propose()
+    return found.dense(), found.scores
 
 
 class OpenVocabulary:
@@ -38,9 +34,11 @@ class OpenVocabulary:
         scene, things = case.scene, np.flatnonzero(self._labels.things)
         if scene.photos is None:
             raise SceneSegError("tasks: open-vocabulary masks are named from photos. Give --frames.")
-        names, device = [self._labels.classes[index] for index in things], str(scene.model.device)
+        names, device = [self._labels.classes[index] for index in things], str(scene.segmenter.model.device)
         masks, confidences = class_free_masks(scene)
-        features = PointFeatures(Sights(scene.surface, scene.photos), scene.appearance.encoder)
+        features = PointFeatures(
+            Sights(scene.working.oriented, scene.photos), load_encoder(scene.options.image_model, device)
+        )
         if self._detections:
             features.add_detections(load_detector(None, device), load_sam(None, device), names)
         if self._crops:

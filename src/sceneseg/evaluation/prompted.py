@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from sceneseg.datasets.dataset import LabelSet
 from sceneseg.evaluation.case import Case, Scores, Target
 from sceneseg.evaluation.metrics import mean
 from sceneseg.evaluation.prompts import CLICK_AP_THRESHOLDS, by_distance, click_ap, clicks_needed, iou
+from sceneseg.papers.uniseg3d.inference import click_classes
+from sceneseg.papers.uniseg3d.segmenter import UniSeg3DSegmenter
 
 CLICK_BUDGET = 20
 REPORTED_CLICKS = (1, 2, 3, 5, 10, 15)
@@ -29,17 +30,13 @@ def _clickable(case: Case) -> Iterator[tuple[Target, np.ndarray, int]]:
             yield target, mask, first[0]
 
 
-@torch.no_grad()
 def true_class_probability(case: Case, row: int, label: int) -> float | None:
     """What the click query's own class head gives to the true class; None unless a paper model has that class."""
-    scene = case.scene
-    if case.own_classes is None or len(scene.network.encoded) > 1:
+    segmenter = case.scene.segmenter
+    if case.own_classes is None or not isinstance(segmenter, UniSeg3DSegmenter) or len(segmenter.network.tiles) > 1:
         return None
-    network, memory = scene.model.network, scene.network.encoded[0].memory
-    clicks = torch.tensor([[[int(scene.working.row_superpoints[row])]]], device=scene.model.device)
-    [answer] = network.decoder(memory, network.click_queries(memory, clicks, clicks < 0))
-    probabilities = network.instance_head(answer, memory)[0, 0].softmax(0)[:-1].cpu().numpy()
-    return float(probabilities[case.own_classes[scene.model.config.things] == label].sum())
+    probabilities = click_classes(segmenter.network.encoded[0], int(case.scene.working.row_superpoints[row]))
+    return float(probabilities[case.own_classes[segmenter.model.config.things] == label].sum())
 
 
 @dataclass

@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.options import Options
+from sceneseg.core.progress import track
 from sceneseg.datasets.dataset import Dataset, LabelSet
 from sceneseg.datasets.room import Room
-from sceneseg.errors import SceneSegError
 from sceneseg.evaluation import closed, diff2scene, prompted
 from sceneseg.evaluation.case import Case, Task
 from sceneseg.evaluation.open_vocabulary import OpenVocabulary
@@ -16,9 +18,8 @@ from sceneseg.evaluation.report import Report
 from sceneseg.evaluation.submission import write_submission
 from sceneseg.io.writing import staging
 from sceneseg.network.model import Model
-from sceneseg.network.student import open_model
-from sceneseg.progress import track
 from sceneseg.scene import Scene, analyze
+from sceneseg.segmenters import load_segmenter
 
 TASKS: dict[str, Callable[[LabelSet], Task]] = {
     "semantic": closed.Semantic,
@@ -63,14 +64,14 @@ def evaluate(
     elif not len(dataset := dataset.where(lambda entry: entry.labelled)):
         raise SceneSegError(f"{dataset.folder} has no labelled rooms to score. For test rooms, give --submission.")
     photos = [frames and dataset.photos_of(entry.name, frames) for entry in dataset.entries]
-    model = open_model(model, device)
+    load_segmenter(Options(model=model, device=device, frames=frames))  # a bad model stops the run here
     for entry in track(dataset.entries if check and len(dataset) > 1 else (), "Checking the rooms"):
         entry.read()
 
     with staging(submission) if submission else nullcontext() as draft:
         for entry, folder in track(list(zip(dataset.entries, photos, strict=True)), "Evaluating"):
             room = entry.read()
-            case = Case(room, dataset.labels, analyze_room(room, model, frames=folder, **options))
+            case = Case(room, dataset.labels, analyze_room(room, model, device=device, frames=folder, **options))
             for scorer in scorers.values() if entry.labelled else ():
                 scorer.add(case)
             if draft:
@@ -81,10 +82,11 @@ def evaluate(
     return Report(dataset.classes, scored, {name: scorer.scores() for name, scorer in scorers.items() if scored})
 
 
-def analyze_room(room: Room, model: Model, **options: Any) -> Scene:
+def analyze_room(room: Room, model: Model | str | Path | None, **options: Any) -> Scene:
     """A paper model gets a benchmark's room as it was trained on it: unturned, with the data set's superpoints."""
     settings: dict[str, Any] = {"up": room.up, "units": room.units}
-    if model.config.spacing is None:
+    masks = load_segmenter(Options(model=model, **options)).model
+    if masks.config.spacing is None:
         settings |= {"level": not room.upright, "superpoints": room.superpoints}
     return analyze(room.scan, model=model, **settings | {k: v for k, v in options.items() if v is not None})
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sceneseg.geometry.frame import Frame
-from sceneseg.objects import Box
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Box
 
 _SAMPLE = 2000  # points that choose the heading; all of them set the size
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from sceneseg.core.frame import METRES, UNIT_NAMES, Frame, check_axis, check_units
+from sceneseg.core.scan import Scan
 from sceneseg.geometry.axes import Sketch, axes_about, main_axes, sharpen, sketch, support
-from sceneseg.geometry.frame import METRES, UNIT_NAMES, Frame
 from sceneseg.geometry.rows import valid_rows
 from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
 from sceneseg.geometry.units import rank_units
 from sceneseg.geometry.upright import TURNS, camera_axis, rank_ups
-from sceneseg.scan import Scan
 
 _MOST_POINTS = 1_000_000
 _FEWEST_POINTS = 300  # of a sketch that may be a room
@@ -20,8 +20,13 @@ _FAR = 200.0  # metres from the file's origin: "large" coordinates
 _HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-def guess_frame(scan: Scan, up: str | None, units: str | None, level: bool) -> Frame:
-    """`find_frame`, for checked options."""
+def find_frame(scan: Scan, up: str | None = None, units: str | None = None, level: bool = True) -> Frame:
+    """The canonical frame of a scan. Its up axis and units are found unless given.
+
+    With `level`, the floor is made level and the walls square to the axes, so that a moved, turned or scaled copy of
+    the scan gets the same canonical points. Without, the file's axes are only exchanged to bring `up` to z.
+    """
+    up, units = check_axis(up), check_units(units)
     valid = valid_rows(scan.points)
     if not valid.any() or (up and units and not level):
         up, units = up or "z", units or "m"
@@ -30,7 +35,7 @@ def guess_frame(scan: Scan, up: str | None, units: str | None, level: bool) -> F
     middle = points.mean(0)
     size = 4 * float(np.sqrt(np.mean(np.square(points - middle)) * 3))
     if not 1e-12 < size < 1e12:  # a single point, or numbers that are no lengths
-        return guess_frame(scan, up or "z", units or "m", False)
+        return find_frame(scan, up or "z", units or "m", False)
     centred = np.vstack([points - middle, _on_large_faces(scan, valid, middle, size)])
     view = sketch(centred, size)
 

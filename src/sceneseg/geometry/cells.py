@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from sceneseg.parallel import run_ranges
+from sceneseg.core.parallel import run_ranges
 
 BITS = 21  # of a cell's key, for each axis
 # Scans are often rounded to millimetres or lie on a lattice. Shifted by an irrational share of a cell, the borders

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from sceneseg.core.parallel import thread_map
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.render import Splats, make_splats, render, thinned
-from sceneseg.geometry.surface import Surface
-from sceneseg.parallel import thread_map
 
 _PATCH = 0.25  # metres
 _WELL_SEEN = 0.012  # the share of an image that a patch fills from about 2 m

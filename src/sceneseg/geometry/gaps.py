@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.neighbours import find_neighbours
-from sceneseg.geometry.surface import Surface
 
 _MOST = 12  # points added around one
 _REACH = 0.08  # metres from it

@@ -1,13 +1,12 @@
 """The areas, extents and heights above the floor of superpoints, and of any sets of them."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
+from sceneseg.core.surface import Surface, once_per_surface
 from sceneseg.geometry.cells import cell_keys, renumber, sort_into_runs
-from sceneseg.geometry.surface import Surface
 
 _TURNS = 8  # horizontal directions along which extents are taken, over half a circle
 _LEAST_STOREY = 2.1  # metres between floors
@@ -51,13 +50,7 @@ class Measures:
         return self.floors[np.maximum(np.searchsorted(self.floors, reach) - 1, 0)]
 
 
-def membership(labels: np.ndarray, count: int) -> sparse.csr_array:
-    """[count, len(labels)]: 1 where an item has the row's label. Items labelled -1 are in no row."""
-    items = np.flatnonzero(labels >= 0)
-    return sparse.csr_array((np.ones(len(items), np.float32), (labels[items], items)), (count, len(labels)))
-
-
-@lru_cache(maxsize=1)
+@once_per_surface
 def measure(surface: Surface) -> Measures:
     """The measures of the superpoints."""
     cell = max(4 * surface.spacing, 0.08)
@@ -93,7 +86,7 @@ def _floors(surface: Surface, areas: np.ndarray) -> np.ndarray:
     return np.array(floors)
 
 
-@lru_cache(maxsize=1)
+@once_per_surface
 def contacts(surface: Surface) -> sparse.csr_array:
     """float32 [M, M]: roughly the metres of border that two superpoints share. The diagonal is empty."""
     cell = max(2.5 * surface.spacing, 0.05)

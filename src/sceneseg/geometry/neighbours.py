@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.cells import BITS, cell_keys, sort_into_runs
-from sceneseg.parallel import run_ranges
 
 COUNT = 12
 _DOUBLINGS = 5  # of the search radius, for the sparse parts of a scan

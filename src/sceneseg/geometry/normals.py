@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from sceneseg.parallel import run_ranges
+from sceneseg.core.parallel import run_ranges
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
+from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.regions import touching
-from sceneseg.parallel import run_ranges
 
 RAYS = 12  # from each side of a patch
 _REACH = 6.0  # metres that a ray travels

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import renumber, thin
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.neighbours import Neighbours, find_neighbours
 from sceneseg.geometry.rows import is_flat, to_shades, valid_rows
 from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
 from sceneseg.geometry.segmentator import segment_cloud, segment_mesh
 from sceneseg.geometry.superpoints import compact_superpoints, orient
-from sceneseg.geometry.surface import Surface
 from sceneseg.geometry.upright import camera_axis
-from sceneseg.scan import Scan
 
 CELL = 0.02  # metres: the scale at which normals are estimated when every row is kept
 MAX_WORKING_POINTS = 15_000_000

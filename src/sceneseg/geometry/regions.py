@@ -7,8 +7,8 @@ features say how unlike two points are.
 import numpy as np
 from numba import njit
 
+from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.cells import renumber
-from sceneseg.parallel import run_ranges
 
 BORDER_NEIGHBOURS = 6  # the nearest ones, which decide what touches what
 

@@ -7,10 +7,10 @@ import numpy as np
 from numba import njit
 from PIL import Image
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
 from sceneseg.geometry.neighbours import find_neighbours
-from sceneseg.geometry.surface import Surface
 
 NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the same in a building as in a room
 BACKGROUND = (235, 235, 235)

@@ -10,9 +10,9 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
+from sceneseg.core.parallel import thread_map
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
-from sceneseg.parallel import thread_map
 
 _SIDE = 8  # voxels along a block, which also evaluates the first layer of its neighbours
 _RANGE = 5.0  # metres; depth cameras guess beyond it

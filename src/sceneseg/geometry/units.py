@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sceneseg.core.frame import METRES
 from sceneseg.geometry.axes import Sketch
-from sceneseg.geometry.frame import METRES
 from sceneseg.geometry.upright import LEVEL, storeys
 
 _USUAL = {"m": 0.0, "mm": -1.5, "cm": -2.0, "ft": -2.5}  # log odds in a file; inches cannot be told from centimetres

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from sceneseg.core.frame import METRES
 from sceneseg.geometry.axes import Sketch
-from sceneseg.geometry.frame import METRES
 
 # Rotations that turn each axis of a file into z. Their last rows are those axes.
 TURNS = {

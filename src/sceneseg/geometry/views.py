@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from PIL import Image
 
+from sceneseg.core.parallel import thread_map
+from sceneseg.core.segments import membership
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
-from sceneseg.geometry.measures import Measures, measure, membership
+from sceneseg.geometry.measures import Measures, measure
 from sceneseg.geometry.render import FAR, Exposure, Rendering, make_splats, render, thinned
-from sceneseg.geometry.surface import Surface
-from sceneseg.parallel import thread_map
 
 if TYPE_CHECKING:
     import torch

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.coverage import covering, thumbnail_splats
 from sceneseg.geometry.render import Splats, render
-from sceneseg.geometry.surface import Surface
 from sceneseg.geometry.views import Photos
 
 _BORDER = 10 / 320  # of the image's longer side, where lenses and rectification are least reliable

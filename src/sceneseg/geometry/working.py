@@ -4,21 +4,24 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from sceneseg import cache
-from sceneseg.errors import SceneSegError
+from sceneseg.core import cache
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Box
+from sceneseg.core.progress import stage
+from sceneseg.core.scan import Scan
+from sceneseg.core.segments import Segments, look_up, membership
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.cells import cell_keys, sort_into_runs
-from sceneseg.geometry.frame import Frame, find_frame
-from sceneseg.geometry.prepare import prepare_surface
+from sceneseg.geometry.canonical import find_frame
+from sceneseg.geometry.cells import cell_keys
+from sceneseg.geometry.prepare import prepare_surface, with_normals
 from sceneseg.geometry.sampling import large_faces
-from sceneseg.geometry.surface import Surface
-from sceneseg.objects import Box
-from sceneseg.progress import stage
-from sceneseg.scan import Scan
 
+MAX_SUPERPOINTS = 300_000
 CLICK_REACH = 0.5  # metres that a click may lie from the scan
-_RECIPE = 7  # part of the cache's key: raise it when the frame or the surface is found differently
 _LARGE_FACE = 0.25  # metres: the corners of a face with a longer edge say little about its label
 _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], [5, 2, 5], [5, 5, 2]]) / 12
 
@@ -50,20 +53,6 @@ def _steady(frame: Frame) -> Frame:
     return replace(frame, origin=_to_the_millimetre(frame.origin, frame), rotation=left @ right)
 
 
-class _Groups:
-    """The indices of an array of labels, by label."""
-
-    def __init__(self, labels: np.ndarray) -> None:
-        self.order, self.bounds = sort_into_runs(labels)
-        self.labels = labels[self.order[self.bounds[:-1]]]
-
-    def members(self, chosen: np.ndarray) -> np.ndarray:
-        """The rising indices whose label is true in `chosen`. The cost follows their number."""
-        runs = np.flatnonzero(chosen[self.labels] & (self.labels >= 0))
-        starts, counts = self.bounds[runs], self.bounds[runs + 1] - self.bounds[runs]
-        return np.sort(self.order[np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())])
-
-
 @dataclass(frozen=True, eq=False)
 class WorkingCopy:
     scan: Scan
@@ -73,65 +62,55 @@ class WorkingCopy:
     spacing: float | None  # the size of the cells; None if every row was kept
     key: str  # a digest of the scan and the options
 
-    @classmethod
-    def of(cls, scan: Scan, options: Preparation) -> "WorkingCopy":
-        """Prepare a scan, or take it from the disk cache."""
-        texture = () if scan.texture is None else (*scan.texture.images, scan.texture.image, scan.texture.uv)
-        content = scan.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
-        key = cache.content_key(_RECIPE, *content, *vars(options).values())
-        if arrays := cache.load("surface", key):
-            frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
-        else:
-            with stage("Preparing the scan"):
-                source, frame = scan, find_frame(scan, options.up, options.units, options.level)
-                if options.spacing:
-                    source = replace(scan, points=_to_the_millimetre(scan.points, frame))
-                    frame = _steady(find_frame(source, options.up, options.units, options.level))
-                surface, rows = prepare_surface(
-                    source, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
-                )
-            cache.store("surface", key, _pack(frame) | _pack(surface) | {"rows": rows})
-        return cls(scan, frame, surface, rows, options.spacing, key)
+    @cached_property
+    def oriented(self) -> Surface:
+        """The surface with normals, which are left out at first for a model that does not read them."""
+        return with_normals(self.surface)
 
     @cached_property
     def row_superpoints(self) -> np.ndarray:
         """int32 [N], each row's superpoint; -1 for NaN rows and far outliers."""
-        return np.append(self.surface.superpoints, np.int32(-1))[self.rows]
+        return look_up(self.surface.superpoints, self.rows)
 
     @cached_property
-    def _row_groups(self) -> _Groups:
-        return _Groups(self.row_superpoints)
+    def _superpoint_rows(self) -> np.ndarray:
+        """int [M], the number of rows in each superpoint."""
+        return np.bincount(self.row_superpoints + 1, minlength=len(self.surface.sizes) + 1)[1:]
 
     @cached_property
-    def _point_groups(self) -> _Groups:
-        return _Groups(self.surface.superpoints)
+    def _rows_of_points(self) -> sparse.csr_array:
+        return membership(self.rows, len(self.surface.xyz))
+
+    @cached_property
+    def _points_of_superpoints(self) -> sparse.csr_array:
+        return membership(self.surface.superpoints, len(self.surface.sizes))
 
     @cached_property
     def _cells(self) -> np.ndarray:
         return cell_keys(self.surface.xyz, self.spacing or 1)
 
-    def to_rows(self, labels: np.ndarray) -> np.ndarray:
-        """int32 [N]: the `labels` [M] of each row's superpoint; -1 for rows that have none."""
-        return np.append(labels, -1).astype(np.int32)[self.row_superpoints]
+    def on_points(self, segments: Segments) -> Segments:
+        """The same masks and classes, on the working points."""
+        if segments.on_points:
+            return segments
+        masks = segments.masks @ self._points_of_superpoints
+        masks.sort_indices()
+        semantic = None if segments.semantic is None else segments.semantic[self.surface.superpoints]
+        return replace(segments, masks=masks, semantic=semantic, probabilities=None, on_points=True)
 
     def to_superpoints(self, rows: np.ndarray) -> np.ndarray:
         """bool [M]: the superpoints that are mostly in `rows` (indices); if none is, all that they touch."""
-        groups, found = self._row_groups, self.row_superpoints[rows]
+        found = self.row_superpoints[rows]
         inside = np.bincount(found[found >= 0], minlength=len(self.surface.sizes))
-        totals = np.zeros(len(inside) + 1)
-        totals[groups.labels] = np.diff(groups.bounds)
-        mostly = 2 * inside > totals[:-1]
+        mostly = 2 * inside > self._superpoint_rows
         return mostly if mostly.any() else inside > 0
 
-    def extent(self, superpoints: np.ndarray, points: np.ndarray | None = None) -> tuple[np.ndarray, Box]:
-        """The rising rows and the box of `superpoints` (bool [M]), or of their part in `points` (bool [n])."""
-        rows = self._row_groups.members(superpoints)
-        rows = rows if points is None else rows[points[self.rows[rows]]]
+    def extent(self, points: np.ndarray) -> tuple[np.ndarray, Box]:
+        """The rising rows and the box of some working `points` (indices). The cost follows their number."""
+        rows = np.sort(self._rows_of_points[points].indices)
         corners = self.scan.points.take(rows, 0)
         if self.scan.faces is not None and self.spacing:  # an object on large faces may have few vertices, or none
-            inner = self._point_groups.members(superpoints)
-            inner = inner if points is None else inner[points[inner]]
-            corners = np.vstack([corners, self.frame.to_file(self.surface.xyz.take(inner, 0))])
+            corners = np.vstack([corners, self.frame.to_file(self.surface.xyz.take(points, 0))])
         return rows, fit_box(corners, self.frame)
 
     def locate(self, position: np.ndarray) -> int:
@@ -156,7 +135,7 @@ class WorkingCopy:
 
     @cached_property
     def _face_voters(self) -> np.ndarray | None:
-        """int32 [F, 7]: superpoints spread over each face; None if no face is large."""
+        """int32 [F, 7]: working points spread over each face; None if no face is large."""
         if self.scan.faces is None or not self.spacing:
             return None
         xyz = np.where(self.rows[:, None] >= 0, self.surface.xyz[self.rows], np.nan)
@@ -166,19 +145,50 @@ class WorkingCopy:
             return None
         from scipy.spatial import KDTree
 
-        voters = self.row_superpoints[self.scan.faces[:, np.arange(len(_FACE_VOTERS)) % 3]]
+        voters = self.rows[self.scan.faces[:, np.arange(len(_FACE_VOTERS)) % 3]]
         tree = KDTree(self.surface.xyz, balanced_tree=False)
-        voters[large] = self.surface.superpoints[tree.query(_FACE_VOTERS @ xyz[self.scan.faces[large]])[1]]
+        voters[large] = tree.query(_FACE_VOTERS @ xyz[self.scan.faces[large]])[1]
         return voters
 
     def to_faces(self, semantic: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
-        """The class and object [F] of most of each face, from those of the superpoints; None if corners will do."""
+        """The class and object [F] of most of each face, from those of the points [n]; None if corners will do."""
         if (voters := self._face_voters) is None:
             return None, None
-        semantic, owner = (np.append(labels, -1).astype(np.int32) for labels in (semantic, owner))
-        votes = (owner.astype(np.int64) << 32 | semantic + 1)[voters]
+        votes = look_up(owner.astype(np.int64) << 32 | semantic + 1, voters, -1 << 32)
         winners = voters[np.arange(len(votes)), (votes[:, :, None] == votes[:, None]).sum(2).argmax(1)]
-        return semantic[winners], owner[winners]
+        return look_up(semantic, winners), look_up(owner, winners)
+
+
+def prepare(scan: Scan, options: Preparation) -> WorkingCopy:
+    """The working copy of a scan, for training and inference alike. It may come from the disk cache."""
+    texture = () if scan.texture is None else (*scan.texture.images, scan.texture.image, scan.texture.uv)
+    content = scan.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
+    key = cache.content_key(*content, *vars(options).values())
+    entry = cache.content_key(cache.code_key("geometry"), key)
+    if arrays := cache.load("surface", entry):
+        frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
+    else:
+        with stage("Preparing the scan"):
+            frame, surface, rows = prepare_afresh(scan, options)
+        cache.store("surface", entry, _pack(frame) | _pack(surface) | {"rows": rows})
+    return WorkingCopy(scan, frame, surface, rows, options.spacing, key)
+
+
+def prepare_afresh(scan: Scan, options: Preparation) -> tuple[Frame, Surface, np.ndarray]:
+    """`prepare` without the cache: the frame, the surface and each row's working point."""
+    frame = find_frame(scan, options.up, options.units, options.level)
+    if options.spacing:
+        scan = replace(scan, points=_to_the_millimetre(scan.points, frame))
+        frame = _steady(find_frame(scan, options.up, options.units, options.level))
+    surface, rows = prepare_surface(
+        scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
+    )
+    if len(surface.sizes) > MAX_SUPERPOINTS:
+        raise SceneSegError(
+            f"{scan.source or 'The scan'} falls into {len(surface.sizes):,} superpoints, and the limit is "
+            f"{MAX_SUPERPOINTS:,}. Cut it into parts or, if its size was misjudged, give its units (--units)."
+        )
+    return frame, surface, rows
 
 
 def _pack(record: Frame | Surface) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 MAX_POINTS = 200_000_000
 

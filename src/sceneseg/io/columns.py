@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count
-from sceneseg.scan import Scan
 
 _POINTS = [("x", "y", "z"), ("easting", "northing", "elevation"), ("easting", "northing", "height"),
            ("east", "north", "height"), ("posx", "posy", "posz"), ("pointx", "pointy", "pointz")]  # fmt: skip

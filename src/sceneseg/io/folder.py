@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.labels import Labels
+from sceneseg.core.progress import stage
 from sceneseg.io.columns import carried_fields
 from sceneseg.io.exports.ply import write_labelled
 from sceneseg.io.exports.tables import write_csv, write_json
 from sceneseg.io.writing import STAGE_PATTERN, array_digest, file_digest, refuse_input, staging
-from sceneseg.progress import stage
-from sceneseg.result import Result
 
 FORMAT_VERSION = 1
 LABELS, CLOUD, OBJECTS, TABLE, PREVIEW = FILES = (
@@ -79,7 +79,7 @@ def check_folder(folder: Path, source: Path | None, *, overwrite: bool, reviewed
         raise SceneSegError(f"{folder} holds labels that someone has reviewed. {advice}")
 
 
-def save_folder(result: Result, folder: Path, *, overwrite: bool, job: Mapping[str, str] | None = None) -> None:
+def save_folder(result: Labels, folder: Path, *, overwrite: bool, job: Mapping[str, str] | None = None) -> None:
     from sceneseg.io.pictures.preview import write as write_preview
 
     reviewed = array_digest([result.scan.points]) if result.reviewed is not None and result.reviewed.any() else ""
@@ -100,7 +100,7 @@ def _digest(arrays: Mapping[str, np.ndarray]) -> str:
     return array_digest(arrays[name] for name in sorted(arrays) if name != "record")
 
 
-def _arrays(result: Result) -> dict[str, np.ndarray]:
+def _arrays(result: Labels) -> dict[str, np.ndarray]:
     scan, frame, objects = result.scan, result.frame, result.objects
     values = {
         "format_version": FORMAT_VERSION,

@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import Image
 
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.checks import FormatError
-from sceneseg.scan import Scan, Texture
 
 _MAX_TEXTURE_SIDE = 2048  # finer than the surface is ever sampled
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from sceneseg.files import atomic_path
+from sceneseg.core.files import atomic_path
 from sceneseg.io.checks import FormatError, check_count, reading, truncated
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, reading
 from sceneseg.io.columns import scan_from_table, to_colors
 from sceneseg.io.mesh import checked_faces
-from sceneseg.scan import Scan
 
 # The module of `sceneseg.io.formats` that reads each extension.
 READERS = {

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Box
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.columns import field_name
 from sceneseg.io.folder import CLOUD, FORMAT_VERSION, LABELS, NPZ_ERRORS, is_untouched, read_record
 from sceneseg.io.read import read_scan
-from sceneseg.objects import Box
-from sceneseg.scan import Scan, Texture
 
 
 def load_folder(folder: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 STAGE_PATTERN = ".partial-*"
 

@@ -163,7 +163,7 @@ class Decoder(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.locality = Locality(channels, width) if architecture.spatial else None
 
-    def remember(self, features: Tensor, sizes: Tensor, centers: Tensor) -> Memory:
+    def make_memory(self, features: Tensor, sizes: Tensor, centers: Tensor) -> Memory:
         memory = self.to_memory(features)
         return Memory(
             features,

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sceneseg.geometry.surface import Surface
+from sceneseg.core.surface import Surface
 from sceneseg.network.config import Architecture
 from sceneseg.sparse import Level, build_pyramid, voxelize
 

@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from sceneseg.cache import content_key
-from sceneseg.errors import SceneSegError
-from sceneseg.files import atomic_path
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.files import atomic_path
 from sceneseg.network.config import Architecture, ModelConfig
 from sceneseg.network.uniseg3d import UniSeg3D
 
@@ -61,15 +61,25 @@ def model_folder(name: str | Path | None) -> Path:
     return folder.resolve()
 
 
-def read_settings(folder: Path, kind: str) -> dict:
-    """The content of `config.json`, checked to describe a `kind` of model that this release can read."""
+def _read_config(folder: Path) -> tuple[str, dict]:
+    """The kind of model in `config.json`, and its settings. This release must be able to read them."""
     try:
         settings = json.loads((folder / CONFIG).read_bytes())
-        version, found = int(settings.pop("format_version")), settings.pop("kind")
+        version, kind = int(settings.pop("format_version")), settings.pop("kind")
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
     if version > FORMAT_VERSION:
         raise SceneSegError(f"{folder} has model format {version}, which needs a newer sceneseg.")
+    return kind, settings
+
+
+def read_kind(folder: Path) -> str:
+    return _read_config(folder)[0]
+
+
+def read_settings(folder: Path, kind: str) -> dict:
+    """The content of `config.json`, checked to describe a `kind` of model."""
+    found, settings = _read_config(folder)
     if found != kind:
         raise SceneSegError(f"{folder} holds a {found} model, where a {kind} model is needed.")
     return settings

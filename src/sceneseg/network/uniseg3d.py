@@ -39,7 +39,7 @@ class UniSeg3D(nn.Module):
             )
 
     def encode(self, batch: Batch) -> Memory:
-        return self.decoder.remember(self.superpoint_features(batch), batch.sizes, batch.centers)
+        return self.decoder.make_memory(self.superpoint_features(batch), batch.sizes, batch.centers)
 
     def superpoint_features(self, batch: Batch) -> Tensor:
         """[B, M, F]: the backbone's output, averaged over each superpoint's points."""

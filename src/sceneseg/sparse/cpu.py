@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sceneseg.parallel import run_ranges, thread_count, thread_map
+from sceneseg.core.parallel import run_ranges, thread_count, thread_map
 from sceneseg.sparse import cpu_kernels, morton, reference
 from sceneseg.sparse.cpu_kernels import Tiles
 from sceneseg.sparse.kernel_map import Neighbours

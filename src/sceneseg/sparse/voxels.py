@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.sparse import morton
 from sceneseg.sparse.backend import backend_for
 from sceneseg.sparse.kernel_map import KernelMap, Neighbours

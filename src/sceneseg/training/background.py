@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sceneseg.geometry.surface import Surface
+from sceneseg.core.surface import Surface
+from sceneseg.core.vocabulary import match_classes
 from sceneseg.network.model import Model
-from sceneseg.tasks import tiling
-from sceneseg.tasks.encoding import encode
+from sceneseg.pipeline.masks import tiling
+from sceneseg.pipeline.masks.encoding import encode
 from sceneseg.training.example import Example
-from sceneseg.vocabulary import match_classes
 
 LOOKALIKE_SHARE = 0.03  # of a reviewed class's points
 

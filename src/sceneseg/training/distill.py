@@ -11,11 +11,12 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sceneseg.cache import content_key
-from sceneseg.errors import SceneSegError, require
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError, require
 from sceneseg.io.captures import find_captures
 from sceneseg.network.model import WEIGHTS, pick_device
-from sceneseg.network.student import Student, StudentConfig, StudentShape, save_student
+from sceneseg.papers.diff2scene.student import Student, StudentConfig, StudentShape, save_student
+from sceneseg.papers.diff2scene.teachers import TeacherSettings, load_teacher
 from sceneseg.training import lessons
 from sceneseg.training.lessons import Library, Sample, read_sample
 from sceneseg.training.loop import Draw, Job, Watcher, fit
@@ -23,7 +24,7 @@ from sceneseg.training.losses import Term
 from sceneseg.training.recipe import Schedule
 from sceneseg.training.settings import assign
 from sceneseg.training.state import STATE
-from sceneseg.vision.teachers import Teacher, TeacherSettings, load_teacher
+from sceneseg.vision.teachers import Teacher
 
 # Adam, without weight decay or clipping.
 PAPER_SCHEDULE = Schedule(epochs=200, batch=8, rate=1e-4, weight_decay=0.0, clip=1e9, decay_each_epoch=False)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
 
+from sceneseg.core.frame import Frame
+from sceneseg.core.surface import Surface
 from sceneseg.datasets.room import Room
-from sceneseg.geometry.frame import Frame, find_frame
+from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
-from sceneseg.geometry.surface import Surface
 
 NEIGHBOURS = 24
 CENTER_SAMPLE = 500

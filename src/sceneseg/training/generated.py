@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.datasets.room import Room
 from sceneseg.datasets.synthetic import STUFF, generate_room
-from sceneseg.scan import Scan
 from sceneseg.training.example import Example, make_example
 
 SPACING = 0.02

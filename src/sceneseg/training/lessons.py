@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneseg.cache import content_key
-from sceneseg.errors import SceneSegError
-from sceneseg.files import atomic_path
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.files import atomic_path
+from sceneseg.core.progress import track
 from sceneseg.geometry.cells import cell_keys
 from sceneseg.geometry.visibility import Sights
-from sceneseg.geometry.working import Preparation, WorkingCopy
+from sceneseg.geometry.working import Preparation, prepare
 from sceneseg.io.captures import fuse_capture, load_photos, open_capture
 from sceneseg.io.read import read_scan
-from sceneseg.network.student import Part
-from sceneseg.progress import track
-from sceneseg.vision.teachers import Teacher, teach
+from sceneseg.papers.diff2scene.student import Part
+from sceneseg.vision.teachers import Teacher, lift_teacher_masks
 
 FORMAT_VERSION = 1
 FOLDER = "lessons"
@@ -57,7 +57,7 @@ class Library:
         """The lessons of one capture. Its cloud is `scan`, else the mesh that comes with it, else fused."""
         capture = open_capture(source)
         mesh = scan or capture.scan
-        working = WorkingCopy.of(read_scan(mesh) if mesh else fuse_capture(capture), Preparation(spacing=SPACING))
+        working = prepare(read_scan(mesh) if mesh else fuse_capture(capture), Preparation(spacing=SPACING))
         photos = load_photos(capture, working.frame, working.surface)
         say(f"{source}: {'; '.join(dict.fromkeys(working.scan.notes + photos.notes))}.")
         sights, lessons = Sights(working.surface, photos), []
@@ -71,7 +71,7 @@ class Library:
         return lessons
 
     def _write(self, path: Path, sights: Sights, photo: int) -> None:
-        lesson, surface = teach(self.teacher, sights, photo), sights.surface
+        lesson, surface = lift_teacher_masks(self.teacher, sights, photo), sights.surface
         kept = np.unique(cell_keys(surface.xyz[lesson.points], 0.75 * self.voxel), return_index=True)[1]
         points = lesson.points[kept]
         arrays = {"xyz": surface.xyz[points], "salient": lesson.salient[:, kept], "embeddings": lesson.embeddings}

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sceneseg import progress
-from sceneseg.errors import SceneSegError, require
+from sceneseg.core import progress
+from sceneseg.core.errors import SceneSegError, require
 from sceneseg.training.losses import Term
 from sceneseg.training.optimizer import make_optimizer
 from sceneseg.training.recipe import Schedule

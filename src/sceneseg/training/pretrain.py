@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sceneseg.cache import content_key
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.synthetic import CLASSES, STUFF
-from sceneseg.errors import SceneSegError
 from sceneseg.network.config import DEFAULT, ModelConfig
 from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, read_model

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from sceneseg.core.vocabulary import is_stuff, match_classes
 from sceneseg.datasets import Room
 from sceneseg.datasets.synthetic import CLASSES, generate_room
 from sceneseg.network.model import Model
-from sceneseg.vocabulary import is_stuff, match_classes
 
 
 def can_replay(classes: Sequence[str]) -> bool:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.files import atomic_path
 from sceneseg.datasets.synthetic import all_descriptions
-from sceneseg.errors import SceneSegError
-from sceneseg.files import atomic_path
 from sceneseg.training.questions import Embed
 from sceneseg.vision.encoder import load_encoder
 

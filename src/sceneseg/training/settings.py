@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 # No number may be negative. Whole numbers start from 1, and fractions from 0, but for these.
 _FROM_ZERO = {"seed", "follow_ups", "validate_last", "most_prompts", "replay"}

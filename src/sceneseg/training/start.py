@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.vocabulary import canonical, kind_of, match_classes, spelling_key
 from sceneseg.datasets import Dataset
-from sceneseg.errors import SceneSegError
-from sceneseg.network.checkpoints import Released, set_class_table
 from sceneseg.network.config import Architecture, ModelConfig
 from sceneseg.network.inputs import INPUT_CHANNELS
 from sceneseg.network.model import Model
 from sceneseg.network.unet import UNet
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.training.importing import TEXT_FOLDER, read_openclip
-from sceneseg.vision import openclip
-from sceneseg.vision.class_table import build_class_table
+from sceneseg.papers.uniseg3d import openclip
+from sceneseg.papers.uniseg3d.checkpoints import Released, set_class_table
+from sceneseg.papers.uniseg3d.class_table import build_class_table
+from sceneseg.papers.uniseg3d.importing import TEXT_FOLDER, read_openclip
 from sceneseg.vision.encoder import Encoder, load_encoder
-from sceneseg.vocabulary import canonical, kind_of, match_classes, spelling_key
 
 _UNUSED_BIAS = -1e4  # of a head's padding rows, which then have no probability and no gradient
 

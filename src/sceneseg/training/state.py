@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from sceneseg.errors import SceneSegError
-from sceneseg.files import atomic_path
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.files import atomic_path
 
 FORMAT_VERSION = 1
 STATE = "training-state.pt"

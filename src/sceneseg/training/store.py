@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sceneseg.files import atomic_path
-from sceneseg.geometry.surface import Surface
+from sceneseg.core.files import atomic_path
+from sceneseg.core.surface import Surface
 from sceneseg.training.example import Example
 
 Arrays = dict[str, np.ndarray]

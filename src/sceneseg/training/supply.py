@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from sceneseg.core.progress import track
+from sceneseg.core.surface import Surface
 from sceneseg.datasets import Description, Room
-from sceneseg.geometry.surface import Surface
 from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model
-from sceneseg.progress import track
 from sceneseg.training import background
 from sceneseg.training.example import Example, make_example
 from sceneseg.training.loop import Draw

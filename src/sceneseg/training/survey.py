@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.cache import content_key
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import track
 from sceneseg.datasets import Dataset, Description, Room
-from sceneseg.errors import SceneSegError
-from sceneseg.progress import track
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import torch
 
-from sceneseg.cache import content_key
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError, require
+from sceneseg.core.surface import Surface
 from sceneseg.datasets import Dataset, Description, Room
-from sceneseg.errors import SceneSegError, require
 from sceneseg.evaluation.metrics import mean
 from sceneseg.evaluation.run import evaluate
-from sceneseg.geometry.surface import Surface
 from sceneseg.io.writing import staging
 from sceneseg.network.config import PAPER as PAPER_ARCHITECTURE
 from sceneseg.network.config import Architecture
@@ -207,8 +207,8 @@ def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, d
     if not plan.recipe.losses.pseudo or any(summary.has_pseudo_masks for summary in data.summaries):
         return None
     from sceneseg.io.captures import load_photos
+    from sceneseg.papers.uniseg3d.sam3d import pseudo_masks
     from sceneseg.vision.sam import load_sam
-    from sceneseg.vision.sam3d import pseudo_masks
 
     folders = {e.name: data.training.photos_of(e.name, frames) for e in data.training.entries} if frames else {}
 

@@ -15,16 +15,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import viser
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.palette import UNLABELLED, class_colors
+from sceneseg.core.progress import listening
+from sceneseg.core.scan import Scan
 from sceneseg.editing import Editor
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.frame import Frame
 from sceneseg.io.exports import FORMATS
 from sceneseg.io.pictures.cloud import CUT_HEIGHT
 from sceneseg.io.writing import file_stem, printable
-from sceneseg.objects import SceneObject
-from sceneseg.palette import UNLABELLED, class_colors
-from sceneseg.progress import listening
-from sceneseg.scan import Scan
 from sceneseg.viewer.canvas import HEAT, REVIEWED, Canvas, Style
 from sceneseg.viewer.panels import CHECKED, CHOSEN, CLICK_MODES, EVERYTHING, PLAIN, Panels, legend, paragraph
 from sceneseg.viewer.points import display_points

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import viser
 
-from sceneseg.geometry.frame import Frame
-from sceneseg.objects import SceneObject
-from sceneseg.palette import class_colors, object_colors
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import SceneObject
+from sceneseg.core.palette import class_colors, object_colors
 from sceneseg.result import Result
 from sceneseg.viewer.points import Points
 

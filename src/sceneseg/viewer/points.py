@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sceneseg.core.frame import Frame
+from sceneseg.core.scan import Scan
 from sceneseg.geometry.cells import cell_keys
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.neighbours import find_neighbours
 from sceneseg.geometry.normals import estimate_normals
 from sceneseg.geometry.rows import is_flat, to_shades, valid_rows
 from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
-from sceneseg.scan import Scan
 
 BUDGET = 600_000  # points that a laptop's browser turns smoothly
 _FINEST = 0.012  # metres

@@ -20,7 +20,7 @@ import websockets.asyncio.server
 from websockets.asyncio.server import ServerConnection
 from websockets.http11 import Request, Response
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 USUAL_PORT = 8080
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)

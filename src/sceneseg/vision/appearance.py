@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from sceneseg import cache
-from sceneseg.errors import SceneSegError
-from sceneseg.geometry.measures import membership
-from sceneseg.geometry.surface import Surface
+from sceneseg.core import cache
+from sceneseg.core.parallel import thread_map
+from sceneseg.core.progress import stage, track
+from sceneseg.core.segments import membership
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.views import PHOTO_WORTH, Photographer, Photos, Shot, View, regions_to_see
-from sceneseg.parallel import thread_map
-from sceneseg.progress import stage, track
 from sceneseg.vision.encoder import Encoder, load_encoder, unit
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 EFFORTS = {"fast": 0.4, "default": 1.0, "high": 3.0}  # the number of views, for each quality
 SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
 VIEWS = 12  # averaged for a mask: a single rendering is a noisy witness
-_RECIPE = 4  # part of the cache's key: raise it when views are chosen or drawn differently
 _LEAST_PATCHES = 0.05
 _POOLED_AT_ONCE = 2048
 
@@ -97,8 +95,6 @@ class Appearance:
         quality: str = "default",
         device: str | None = "cpu",
     ) -> None:
-        if quality not in EFFORTS:
-            raise SceneSegError(f"quality: {quality!r} is not known. Give one of {', '.join(EFFORTS)}.")
         self.surface, self.frames, self.quality = surface, frames, quality
         self.encoder = load_encoder(image_model, device)
         self._last: tuple[np.ndarray, Look] | None = None
@@ -119,9 +115,13 @@ class Appearance:
         from sceneseg.vision.towers import Patches
 
         surface = self.surface
-        scan = surface.xyz, surface.rgb, surface.shade, surface.normals, surface.superpoints, owner
-        options = _RECIPE, self.quality, self.encoder.checkpoint.fingerprint, self.encoder.device
-        key = cache.content_key(*scan, *options, None if self.frames is None else self.frames.key)
+        options = (
+            cache.code_key("geometry", "vision"),
+            self.quality,
+            self.encoder.checkpoint.fingerprint,
+            self.encoder.device,
+        )
+        key = cache.content_key(surface.digest, owner, *options, None if self.frames is None else self.frames.key)
         arrays = cache.load("views", key)
         if arrays is None:
             with stage("Choosing views"):

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sceneseg.errors import SceneSegError
-from sceneseg.progress import stage
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import stage
 
 if TYPE_CHECKING:
     import torch

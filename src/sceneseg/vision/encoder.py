@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sceneseg import cache
-from sceneseg.progress import track
+from sceneseg.core import cache
+from sceneseg.core.progress import track
 from sceneseg.vision.checkpoints import Checkpoint, find_checkpoint, model_name
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class Encoder:
 
     def _learn(self, texts: dict[str, str]) -> None:
         """Take `texts`, by key, from the disk cache; embed and store those that it lacks."""
-        entry = cache.content_key(self.checkpoint.fingerprint)
+        entry = cache.content_key(cache.code_key("vision.towers"), self.checkpoint.fingerprint)
         arrays = cache.load("texts", entry)
         stored = dict(zip(arrays["keys"].tolist(), arrays["embeddings"], strict=True)) if arrays else {}
         new = [key for key in texts if key not in stored]

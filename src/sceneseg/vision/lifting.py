@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sceneseg.geometry.surface import Surface
+from sceneseg.core.progress import track
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.views import Photographer, Photos, Shot
 from sceneseg.geometry.visibility import Sights
-from sceneseg.progress import track
 from sceneseg.vision.sam import Sam
 
 _RENDERED_SIDE = 448  # pixels; a scan has no finer detail

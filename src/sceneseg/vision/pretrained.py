@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sceneseg.errors import SceneSegError
-from sceneseg.progress import stage
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import stage
 
 _FILES = ("*.json", "*.txt", "model*.safetensors")
 

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from sceneseg import cache
+from sceneseg.core import cache
 from sceneseg.vision.checkpoints import Checkpoint
 from sceneseg.vision.precision import Precision
 from sceneseg.vision.pretrained import load_pretrained, locate
@@ -95,7 +95,7 @@ class Sam:
 
     def everything(self, image: np.ndarray) -> np.ndarray:
         """uint8 [Q, h, w], best first: the probabilities (of 255) of each mask, over all of `image` [H, W, 3]."""
-        key = cache.content_key(self.key, image)
+        key = cache.content_key(cache.code_key(__name__), self.key, image)
         if (arrays := cache.load("sam", key)) is None:
             cache.store("sam", key, arrays := {"masks": self._everything(image)})
         return arrays["masks"]

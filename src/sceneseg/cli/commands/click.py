@@ -3,17 +3,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.options import Json, Overwrite, SaveTo, ScanPath, parse_point, with_analysis
+from sceneseg.core.options import Options
 
 if TYPE_CHECKING:
-    from sceneseg.objects import SceneObject
+    from sceneseg.core.labels import SceneObject
     from sceneseg.scene import Scene
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     scan: ScanPath,
     points: Annotated[list[str], Argument(metavar="X,Y,Z...", help="Points on the object, in the file's coordinates.")],
     negative: Annotated[

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.options import Classes, Json, Overwrite, parse_classes, with_analysis
+from sceneseg.core.options import Options
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     out: Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the result goes.")] = Path(
         "sceneseg-demo"
     ),
@@ -22,9 +22,9 @@ def command(
 
     from sceneseg.cli.answers import segment_one
     from sceneseg.cli.display import progress_bars, say
+    from sceneseg.core.progress import stage
     from sceneseg.datasets.synthetic import demo_room
     from sceneseg.io.folder import CLOUD
-    from sceneseg.progress import stage
 
     names = parse_classes(classes)
     with progress_bars(), stage("Generating a room"):

@@ -3,15 +3,15 @@ from typing import Annotated
 
 from typer import Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.data import Data, DataClasses, open_data
 from sceneseg.cli.options import Json, with_analysis
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.options import Options
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     data: Data,
     tasks: Annotated[
         str | None,
@@ -46,6 +46,7 @@ def command(
 
     names = DEFAULT_TASKS if tasks is None else [name.strip() for name in tasks.split(",") if name.strip()]
     options: dict = vars(analysis) | {"level": None if analysis.level else False}
+    options["frames"] = analysis.frames and Path(analysis.frames)
     with progress_bars():
         report = evaluate(chosen, names, submission=submission, **options).as_json()
     (print_json if as_json else print_report)(report)

@@ -26,10 +26,10 @@ def command(
 ) -> None:
     """Write a saved result in another format."""
     from sceneseg.cli.display import progress_bars, say
+    from sceneseg.core.progress import track
     from sceneseg.io.exports import choose_format
     from sceneseg.io.folder import CLOUD
     from sceneseg.io.writing import refuse_input
-    from sceneseg.progress import track
     from sceneseg.result import load_result
 
     formats = [choose_format(path, form) for path in out]

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.options import Json, Overwrite, SaveTo, ScanPath, with_analysis
+from sceneseg.core.options import Options
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     scan: ScanPath,
     words: Annotated[
         list[str], Argument(metavar="SENTENCE", help='A name or a description: "the chair by the window".')

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Turn a released checkpoint into a model. No code in the file is run."""
     from sceneseg.cli.display import progress_bars, say
-    from sceneseg.training.importing import import_checkpoint
+    from sceneseg.papers.uniseg3d.importing import import_checkpoint
 
     with progress_bars():
         config, notes = import_checkpoint(

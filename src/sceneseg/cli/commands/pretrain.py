@@ -5,7 +5,7 @@ from typer import Option
 
 from sceneseg.cli.options import Device
 from sceneseg.cli.training import Assignments, ModelOut, Start, Steps, training_line
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 
 
 def command(

@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.options import Classes, Json, Overwrite, parse_classes, with_analysis
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.options import Options
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     out: Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the results go.")],
     scans: Annotated[
         list[Path] | None, Argument(metavar="[SCAN]...", help="Scan files, or folders to search for them.")
@@ -42,7 +42,7 @@ def command(
 
         segment_one(scans[0], analysis, names, out, overwrite, as_json)
     else:
-        from sceneseg.batch import plan_jobs
+        from sceneseg.cli.batch import plan_jobs
         from sceneseg.cli.batches import segment_many
 
         segment_many(plan_jobs(scans, out, analysis, names, overwrite), ray, workers, as_json)

@@ -15,8 +15,8 @@ def command(
 ) -> None:
     """Generate furnished, scanned and labelled rooms to train on."""
     from sceneseg.cli.display import count, progress_bars, say
+    from sceneseg.core.parallel import thread_count
     from sceneseg.datasets.synthetic.writing import write_rooms
-    from sceneseg.parallel import thread_count
 
     with progress_bars():
         write_rooms(out, range(seed, seed + rooms), workers=workers or thread_count(), overwrite=overwrite)

@@ -3,14 +3,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sceneseg.analysis import Analysis
 from sceneseg.cli.options import Classes, Overwrite, parse_classes, with_analysis
-from sceneseg.errors import require
+from sceneseg.core.errors import require
+from sceneseg.core.options import Options
 
 
 @with_analysis
 def command(
-    analysis: Analysis,
+    analysis: Options,
     scan: Annotated[Path, Argument(metavar="SCAN", help="A scan file, or a result folder, which needs no model.")],
     out: Annotated[
         Path | None,

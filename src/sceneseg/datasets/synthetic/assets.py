@@ -9,10 +9,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.shape import Shape
-from sceneseg.errors import SceneSegError
 
 FORMAT_VERSION = 1
 DEFAULT_PACK = Path(__file__).with_name("furniture.npz")

@@ -1,6 +1,6 @@
 """The classes of generated rooms. The shipped weights depend on this order."""
 
-from sceneseg.vocabulary import STUFF
+from sceneseg.core.vocabulary import STUFF
 
 CLASSES = (
     *STUFF,

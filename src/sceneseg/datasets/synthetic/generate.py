@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.datasets.room import Room
 from sceneseg.datasets.synthetic import scanning
 from sceneseg.datasets.synthetic.assets import DEFAULT_PACK, load_assets
@@ -14,7 +15,6 @@ from sceneseg.datasets.synthetic.layout import furnish
 from sceneseg.datasets.synthetic.lighting import light
 from sceneseg.datasets.synthetic.plan import Plan
 from sceneseg.datasets.synthetic.scanning import Scanner, Stage
-from sceneseg.scan import Scan
 
 FEWEST_POINTS = 25  # an object that shows less than this is left unlabelled
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.files import atomic_path
+from sceneseg.core.frame import Frame
+from sceneseg.core.progress import listening, report
 from sceneseg.datasets.synthetic.generate import generate_room, room_name
-from sceneseg.errors import SceneSegError
-from sceneseg.files import atomic_path
-from sceneseg.geometry.frame import Frame
 from sceneseg.io.folder import check_folder
-from sceneseg.progress import listening, report
 from sceneseg.result import Result
 
 FORMAT_VERSION = 1

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
+from sceneseg.core.parallel import thread_map
 from sceneseg.geometry.cameras import Camera
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.render import Rendering, Splats, render
 from sceneseg.io.captures.capture import Capture, Still
 from sceneseg.io.captures.conventions import DEPTH_DIVISORS, Y_TO_Z, Convention, camera_conventions
-from sceneseg.parallel import thread_map
 
 SIDE = 80  # pixels: the size at which frames are compared with the scan
 _LEAST_OVERLAP = 0.15  # the share of a frame that must show the scan for it to count

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.geometry.cameras import Camera
 from sceneseg.io.captures.lens import Lens
 from sceneseg.io.captures.sources import Source

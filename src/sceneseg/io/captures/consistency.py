@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
 from sceneseg.io.captures.alignment import Probe
 from sceneseg.io.captures.capture import Capture
 from sceneseg.io.captures.conventions import DEPTH_DIVISORS, Convention, camera_conventions

@@ -6,7 +6,9 @@ from os import PathLike
 
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.progress import stage
+from sceneseg.core.scan import Scan
 from sceneseg.geometry.tsdf import DepthImage, fuse
 from sceneseg.io.captures import selection
 from sceneseg.io.captures.alignment import Probe
@@ -14,8 +16,6 @@ from sceneseg.io.captures.capture import Capture
 from sceneseg.io.captures.consistency import self_consistent
 from sceneseg.io.captures.conventions import Convention
 from sceneseg.io.captures.layouts import open_capture
-from sceneseg.progress import stage
-from sceneseg.scan import Scan
 
 VOXEL = 0.018  # metres
 _SIDE = 320  # pixels

@@ -7,11 +7,11 @@ from os import PathLike
 
 import numpy as np
 
-from sceneseg import cache
+from sceneseg.core import cache
+from sceneseg.core.frame import Frame
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.coverage import covering, thumbnail_splats
-from sceneseg.geometry.frame import Frame
-from sceneseg.geometry.surface import Surface
 from sceneseg.io.captures import alignment, selection
 from sceneseg.io.captures.alignment import Probe
 from sceneseg.io.captures.capture import Capture, Still, UnusableFrameError

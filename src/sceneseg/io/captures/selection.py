@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from sceneseg.core.parallel import thread_map
+from sceneseg.core.progress import track
 from sceneseg.io.captures.capture import Still, UnusableFrameError
-from sceneseg.parallel import thread_map
-from sceneseg.progress import track
 
 T = TypeVar("T")
 _GAZE = 1.5  # metres: two frames are alike if they stand together, and look at the same place this far ahead

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sceneseg.errors import require
+from sceneseg.core.errors import require
 from sceneseg.io.checks import FormatError, library
 
 

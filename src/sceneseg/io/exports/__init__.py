@@ -6,10 +6,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.labels import Labels
+from sceneseg.core.palette import Coloring, point_colors
 from sceneseg.io.writing import refuse_input, staging
-from sceneseg.palette import point_colors
-from sceneseg.result import Coloring, Result
 
 # Each format's extensions, the module of `sceneseg.io` that writes it, and the function there.
 FORMATS = {
@@ -40,7 +40,7 @@ def choose_format(path: Path, name: str | None) -> str:
     return name
 
 
-def export(result: Result, path: Path, name: str | None, colors: Coloring, overwrite: bool) -> None:
+def export(result: Labels, path: Path, name: str | None, colors: Coloring, overwrite: bool) -> None:
     """Write beside `path`, then rename. A file that is already there and differs stays, unless `overwrite`."""
     name = choose_format(path, name)
     _, module, function = FORMATS[name]

@@ -6,15 +6,15 @@ import numpy as np
 import trimesh
 from PIL import Image
 
+from sceneseg.core.labels import Labels
+from sceneseg.core.palette import point_colors
 from sceneseg.geometry.rows import is_flat
 from sceneseg.io.exports.parts import Part, split_parts
 from sceneseg.io.exports.tables import FORMAT_VERSION, describe_object
 from sceneseg.io.writing import printable
-from sceneseg.palette import point_colors
-from sceneseg.result import Result
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: Labels, path: Path) -> None:
     scan, turn = result.scan, _to_y_up(result.frame.rotation[2]) * result.frame.scale
     is_plain = scan.colors is None or (scan.texture is None and is_flat(scan.colors) and len(result.objects) > 1)
     colors = point_colors(result) if is_plain or scan.colors is None else scan.colors
@@ -45,7 +45,7 @@ def _to_y_up(up: np.ndarray) -> np.ndarray:
     return np.array([x, y, np.cross(x, y)])
 
 
-def _shapes(result: Result, part: Part, points: np.ndarray, colors: np.ndarray, materials: list) -> list:
+def _shapes(result: Labels, part: Part, points: np.ndarray, colors: np.ndarray, materials: list) -> list:
     """A part as a cloud, or as a mesh for each of its textures."""
     texture = result.scan.texture
     if part.faces is None or part.triangles is None:

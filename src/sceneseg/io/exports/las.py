@@ -8,19 +8,19 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-from sceneseg.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.labels import Labels
+from sceneseg.core.scan import Scan
 from sceneseg.io.columns import LABEL_FIELDS, carried_fields, field_name
 from sceneseg.io.exports.ply import object_scores
 from sceneseg.io.exports.tables import FORMAT_VERSION
 from sceneseg.io.formats.las import CHUNK, RGB, attribute_columns
-from sceneseg.result import Result
-from sceneseg.scan import Scan
 
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 _USER_ID = "sceneseg"
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: Labels, path: Path) -> None:
     """Rows without finite coordinates are left out, as LAS cannot hold them."""
     scan = result.scan
     finite = np.isfinite(scan.points).all(1)

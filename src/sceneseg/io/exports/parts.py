@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.result import Result, group_rows
+from sceneseg.core.labels import Labels, group_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Part:
     triangles: np.ndarray | None  # int [f, 3], among `rows`
 
 
-def split_parts(result: Result) -> Iterator[Part]:
+def split_parts(result: Labels) -> Iterator[Part]:
     """Classes first, then objects. Every face and every finite point is in a part; border vertices are in several."""
     scan, first_object = result.scan, len(result.classes) + 1
     names = {first_object + item.id: item.name for item in result.objects}

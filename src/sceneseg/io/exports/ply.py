@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from sceneseg.core.labels import Labels
+from sceneseg.core.scan import Scan
 from sceneseg.io.columns import LABEL_FIELDS, carried_fields
 from sceneseg.io.exports.parts import Part, split_parts
 from sceneseg.io.ply import write_ply
 from sceneseg.io.writing import file_stem, printable
-from sceneseg.result import Result
-from sceneseg.scan import Scan
 
 FORMAT_COMMENT = "sceneseg format_version 1"
 
 
-def write_labelled(result: Result, path: Path) -> None:
+def write_labelled(result: Labels, path: Path) -> None:
     comments = [FORMAT_COMMENT, *(f"class {index} {printable(name)}" for index, name in enumerate(result.classes))]
     face_fields = None
     if result.face_semantic is not None and result.face_instance is not None:
@@ -24,7 +24,7 @@ def write_labelled(result: Result, path: Path) -> None:
     write_ply(path, _vertex_columns(result), result.scan.faces, face_fields=face_fields, comments=comments)
 
 
-def write_objects(result: Result, folder: Path) -> None:
+def write_objects(result: Labels, folder: Path) -> None:
     """A PLY for each object and for each class outside objects. Textures go beside them, once."""
     folder.mkdir()
     columns, texture = _vertex_columns(result), result.scan.texture
@@ -46,7 +46,7 @@ def _named(parts: Iterator[Part]) -> Iterator[tuple[str, Part]]:
         yield "unlabelled" if max(part.instance, part.semantic) < 0 else f"{prefix}_{file_stem(part.name)}", part
 
 
-def _vertex_columns(result: Result) -> dict[str, np.ndarray]:
+def _vertex_columns(result: Labels) -> dict[str, np.ndarray]:
     scan = result.scan
     columns = dict(zip("xyz", _narrowest(scan).T, strict=True))
     if scan.normals is not None:
@@ -60,7 +60,7 @@ def _vertex_columns(result: Result) -> dict[str, np.ndarray]:
     return columns | {f"scalar_{name}": values for name, values in carried_fields(scan).items()}
 
 
-def object_scores(result: Result) -> np.ndarray:
+def object_scores(result: Labels) -> np.ndarray:
     """float32 [N]: the score of each row's object; 0 outside objects."""
     scores = np.zeros(len(result.scan), np.float32)
     for item in result.objects:

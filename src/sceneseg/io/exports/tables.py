@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Labels, SceneObject
 from sceneseg.io.writing import printable
-from sceneseg.objects import Labels, SceneObject
 
 FORMAT_VERSION = 1
 _COLUMNS = "id name score points center_x center_y center_z length_m width_m height_m heading_deg".split()  # noqa: SIM905

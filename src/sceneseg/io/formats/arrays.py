@@ -8,9 +8,9 @@ from typing import IO
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import column_key, names_coordinates, scan_from_columns, scan_from_table
-from sceneseg.scan import Scan
 
 _POINTS = ("points", "xyz", "xyzrgb", "coord", "coords", "coordinates", "vertices", "positions", "pos", "pts", "pc",
            "pointcloud", "cloud", "data", "arr0")  # fmt: skip

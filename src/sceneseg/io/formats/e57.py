@@ -8,9 +8,9 @@ import numpy as np
 import pye57
 from pye57 import libe57
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import join_scans, stack, to_colors
-from sceneseg.scan import Scan
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import join_scans, to_colors
 from sceneseg.io.mesh import checked_faces, image_pixels, missing_note, with_texture
-from sceneseg.scan import Scan, Texture
 
 _COMPRESSIONS = ("draco", "meshopt")
 

@@ -13,9 +13,9 @@ import laspy
 import numpy as np
 from laspy.vlrs.vlrlist import VLRList
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import stack, to_colors
-from sceneseg.scan import Scan
 
 CHUNK = 1_000_000
 RGB = ("red", "green", "blue")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.checks import FormatError, check_count, library
 from sceneseg.io.columns import to_colors
 from sceneseg.io.formats.text import open_text
 from sceneseg.io.mesh import checked_faces, fan, find_beside, load_image, missing_note, with_texture
-from sceneseg.scan import Scan, Texture
 
 _MAP_OPTIONS = re.compile(r"^(-(imfchan|type)\s+\S+\s+|-\w+(\s+(on|off|[-+.\d]+))+\s+)+")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from pypcd4 import Encoding, MetaData, PointCloud
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import scan_from_columns, split_records
-from sceneseg.scan import Scan
 
 _PACKED = ("rgb", "rgba")
 _LZF_RATIO = 100  # more than LZF can reach

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.columns import scan_from_columns, stack, to_colors
 from sceneseg.io.mesh import checked_faces, fan, load_image, missing_note, with_texture
 from sceneseg.io.ply import Lists, Ply, read_ply
-from sceneseg.scan import Scan, Texture
 
 _HARMONIC = 0.28209479177387814  # the constant spherical harmonic
 _RGB = ("red", "green", "blue")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import join_scans, scan_from_columns
 from sceneseg.io.formats.text import open_text
-from sceneseg.scan import Scan
 
 _COLUMNS = ("x", "y", "z", "intensity", "red", "green", "blue")
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, truncated
 from sceneseg.io.columns import scan_from_table
-from sceneseg.scan import Scan
 
 _WIDTHS = range(3, 11)
 _LEAST_GAIN = 0.02

@@ -8,10 +8,10 @@ from typing import TextIO
 
 import numpy as np
 
+from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, truncated
 from sceneseg.io.columns import column_key, guess_names, names_coordinates, scan_from_columns
 from sceneseg.io.formats.dialect import Dialect, is_comment, sniff, trimmed
-from sceneseg.scan import Scan
 
 _SNIFFED_LINES, _LONGEST_LINE = 300, 20_000
 _CHUNK_CHARACTERS = 1 << 19

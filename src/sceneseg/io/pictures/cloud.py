@@ -4,16 +4,16 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Labels
+from sceneseg.core.scan import Scan
+from sceneseg.core.vocabulary import canonical
 from sceneseg.geometry.boxes import fit_box
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
-from sceneseg.geometry.frame import Frame
 from sceneseg.geometry.neighbours import find_neighbours
 from sceneseg.geometry.normals import estimate_normals
 from sceneseg.geometry.rows import is_flat, to_shades, valid_rows
 from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
-from sceneseg.result import Result
-from sceneseg.scan import Scan
-from sceneseg.vocabulary import canonical
 
 CUT_HEIGHT = 2.2  # metres above the floor: over doors, under ceilings
 _MAX_ROWS = 2_000_000
@@ -50,7 +50,7 @@ class Storey:
     floor: float  # its height
 
 
-def picture_cloud(result: Result) -> tuple[Cloud, Frame]:
+def picture_cloud(result: Labels) -> tuple[Cloud, Frame]:
     """The cloud, and the frame that it is in."""
     scan = result.scan
     valid = valid_rows(scan.points)
@@ -95,7 +95,7 @@ def _paint(scan: Scan, rows: np.ndarray) -> np.ndarray:
     return ((np.ones(len(rows)) if shade is None else 0.4 + shade / 400)[:, None] * _CLAY).astype(np.uint8)
 
 
-def _face_samples(result: Result, valid: np.ndarray, frame: Frame, cell: float) -> list[np.ndarray]:
+def _face_samples(result: Labels, valid: np.ndarray, frame: Frame, cell: float) -> list[np.ndarray]:
     """Positions, colours and labels spread over the faces that are larger than a cell."""
     scan = result.scan
     assert scan.faces is not None and result.face_semantic is not None and result.face_instance is not None

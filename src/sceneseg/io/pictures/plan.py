@@ -6,20 +6,19 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from sceneseg.geometry.frame import Frame
+from sceneseg.core.frame import Frame
+from sceneseg.core.labels import Labels, SceneObject
+from sceneseg.core.palette import class_colors
 from sceneseg.io.pictures.cloud import Cloud, Storey, picture_cloud, split_storeys
 from sceneseg.io.pictures.lettering import FAINT_INK, INK, TagPlacer, caption, font
 from sceneseg.io.pictures.sheet import Sheet
-from sceneseg.objects import SceneObject
-from sceneseg.palette import class_colors
-from sceneseg.result import Result
 
 _MARGIN, _TITLE = 80, 70  # pixels
 _FLOOR, _WALL = (243, 240, 232), (58, 64, 74)
 _WALL_HEIGHT = 0.5  # metres of upright surface over one spot that make a wall
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: Labels, path: Path) -> None:
     cloud, frame = picture_cloud(result)
     storeys = split_storeys(cloud, result.classes)
     outline = np.concatenate([storey.cloud.xyz[:, :2] for storey in storeys])

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from sceneseg.core.labels import Labels, group_rows
+from sceneseg.core.palette import class_colors
 from sceneseg.io.pictures.cloud import Cloud, Storey, picture_cloud, split_storeys
 from sceneseg.io.pictures.lettering import FAINT_INK, INK, TagPlacer, caption, drawable, font
 from sceneseg.io.pictures.splat import Layers, splat, view_axes
-from sceneseg.palette import class_colors
-from sceneseg.result import Result, group_rows
 
 _PANEL, _TALLEST, _MARGIN, _HEADER = 900, 820, 40, 104  # pixels
 _PAPER = (250, 250, 248)
@@ -21,11 +21,11 @@ _LEGEND_COLUMNS, _LEGEND_ROWS, _LEGEND_LINE = 8, 8, 32
 _STUB = 0.25  # metres of a near wall that are left standing
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: Labels, path: Path) -> None:
     draw_preview(result).save(path, compress_level=3)
 
 
-def draw_preview(result: Result) -> Image.Image:
+def draw_preview(result: Labels) -> Image.Image:
     cloud, _ = picture_cloud(result)
     palette, storeys = class_colors(result), split_storeys(cloud, result.classes)
     rows = [_draw_storey(storey, result, palette) for storey in storeys[-_MAX_STOREYS:]]
@@ -39,7 +39,7 @@ def draw_preview(result: Result) -> Image.Image:
     return page
 
 
-def _draw_header(page: Image.Image, result: Result, storeys: int) -> None:
+def _draw_header(page: Image.Image, result: Labels, storeys: int) -> None:
     count, width = len(result.objects), page.width - 2 * _MARGIN
     facts = [f"{len(result.scan):,} points", result.frame.assumed]
     if storeys > 1:
@@ -49,7 +49,7 @@ def _draw_header(page: Image.Image, result: Result, storeys: int) -> None:
     pen.text((_MARGIN, 68), caption(drawable("   |   ".join(filter(None, facts))), 17, width), FAINT_INK, font(17))
 
 
-def _draw_storey(storey: Storey, result: Result, palette: np.ndarray) -> Image.Image:
+def _draw_storey(storey: Storey, result: Labels, palette: np.ndarray) -> Image.Image:
     azimuth, cloud = _cut_open(storey)
     axes = view_axes(azimuth, _ELEVATION)
     flat = cloud.xyz @ axes[:2].T
@@ -115,7 +115,7 @@ def _shaded(rgb: np.ndarray, light: np.ndarray, layers: Layers) -> Image.Image:
     return Image.blend(sharp, sharp.filter(ImageFilter.SMOOTH), 0.7)
 
 
-def _draw_tags(panel: Image.Image, instance: np.ndarray, result: Result) -> None:
+def _draw_tags(panel: Image.Image, instance: np.ndarray, result: Labels) -> None:
     """Name the objects that fill most of the picture."""
     pen, placer = ImageDraw.Draw(panel, "RGBA"), TagPlacer()
     names, pixels = {item.id: item.name for item in result.objects}, group_rows(instance.ravel())
@@ -133,7 +133,7 @@ def _draw_tags(panel: Image.Image, instance: np.ndarray, result: Result) -> None
             pen.text(((box[0] + box[2]) / 2, (box[1] + box[3]) / 2), text, INK, font(14), "mm")
 
 
-def _draw_legend(result: Result, cloud: Cloud, palette: np.ndarray) -> Image.Image:
+def _draw_legend(result: Labels, cloud: Cloud, palette: np.ndarray) -> Image.Image:
     """The classes that occur, largest first, each with its number of objects."""
     areas = np.bincount(cloud.semantic + 1, cloud.radii**2, len(palette))
     counts = Counter(int(result.semantic[item.indices[0]]) for item in result.objects if len(item.indices))

@@ -1,0 +1,171 @@
+"""Many scans: where each result goes, which are finished, and running the rest here or on Ray."""
+
+import hashlib
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from sceneseg import __version__
+from sceneseg.core.cache import content_key
+from sceneseg.core.errors import SceneSegError
+from sceneseg.core.options import Options
+from sceneseg.core.scan import Scan
+from sceneseg.io.folder import FILES, LABELS, check_folder, is_untouched, read_record, save_folder
+from sceneseg.io.formats.text import looks_like_points
+from sceneseg.io.read import READERS, read_scan
+from sceneseg.io.writing import STAGE_PATTERN
+from sceneseg.scene import Scene
+from sceneseg.segmenters import load_segmenter
+
+
+@dataclass(frozen=True)
+class Job:
+    scan: Path
+    folder: Path
+    analysis: Options
+    classes: list[str] | None = None
+    overwrite: bool = False
+    shared: bool = True  # whether the folder's name was derived, so that another scan may have had it before
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scan: str
+    folder: str
+    status: Literal["done", "skipped", "failed"]
+    message: str = ""  # what was assumed, or why it failed
+    objects: int | None = None
+
+
+def plan_jobs(
+    inputs: Sequence[Path], out: Path, analysis: Options, classes: list[str] | None = None, overwrite: bool = False
+) -> list[Job]:
+    """A job for each file, and for each scan under each folder. No two share an output folder."""
+    if len(inputs) == 1 and not inputs[0].is_dir():
+        return [Job(inputs[0], out, analysis, classes, overwrite, shared=False)]
+    found: dict[Path, tuple[Path, int]] = {}  # by real path: as given, and how many of its last parts name the result
+    for given in inputs:
+        scans = list(find_scans(given)) if given.is_dir() else [given]
+        if not scans:
+            raise SceneSegError(f"{given} holds no scans. The formats are {' '.join(READERS)}")
+        for scan in scans:
+            found.setdefault(scan.resolve(), (scan, max(len(scan.relative_to(given).parts), 1)))
+    if len(found) > 1 and (analysis.frames or analysis.superpoints):
+        raise SceneSegError("--frames and --superpoints belong to one scan. Segment such scans one at a time.")
+    depths = dict(found.values())
+    return [Job(scan, out / name, analysis, classes, overwrite) for scan, name in _result_names(depths).items()]
+
+
+def find_scans(folder: Path) -> Iterator[Path]:
+    """The scans under `folder`, in order. Hidden files, results and text that is no table of points are passed over."""
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        is_result = LABELS in files and read_record(Path(parent)) is not None
+        for path in (Path(parent, name) for name in sorted(files)):
+            suffix = path.suffix.lower()
+            if suffix not in READERS or path.name.startswith(".") or (is_result and path.name in FILES):
+                continue
+            is_buffer = suffix == ".bin" and any(name.lower().endswith(".gltf") for name in files)
+            if not is_buffer and (suffix != ".txt" or looks_like_points(path)):
+                yield path
+
+
+def _result_names(depths: dict[Path, int]) -> dict[Path, Path]:
+    """Each scan's stem; with as many of its folders, and its extension, as tell it from the others in any case."""
+
+    def name(scan: Path, level: int) -> Path:
+        *folders, last = Path(os.path.abspath(scan)).parts[1:]  # noqa: PTH100 (links keep their own names)
+        twins = stems[str(scan.absolute().with_suffix("")).casefold()] > 1
+        last = (
+            f"{scan.stem}_{scan.suffix[1:]}" if twins or not scan.stem.strip(".") or scan.stem in FILES else scan.stem
+        )
+        depth = depths[scan] + level - 1
+        return Path(*folders[max(len(folders) - depth, 0) :], last if depth <= len(folders) else _marked(last, scan))
+
+    stems: dict[str, int] = defaultdict(int)
+    for scan in depths:
+        stems[str(scan.absolute().with_suffix("")).casefold()] += 1
+    levels = dict.fromkeys(depths, 0)
+    while True:
+        claims = defaultdict(list)
+        for scan, level in levels.items():
+            claims[str(name(scan, level)).casefold()].append(scan)
+        clashing = [scan for scans in claims.values() if len(scans) > 1 for scan in scans]
+        if not clashing:
+            return {scan: name(scan, level) for scan, level in levels.items()}
+        levels |= {scan: levels[scan] + 1 for scan in clashing}
+
+
+def _origin(scan: Path) -> str:
+    return hashlib.sha256(os.fsencode(scan.resolve())).hexdigest()[:16]
+
+
+def _marked(name: str, scan: Path) -> str:
+    return f"{name}-{_origin(scan)[:8]}"
+
+
+def run_here(jobs: Sequence[Job]) -> Iterator[Outcome]:
+    return map(run_job, jobs)
+
+
+def run_jobs(jobs: Sequence[Job], runner: Callable[[Sequence[Job]], Iterator[Outcome]] = run_here) -> Iterator[Outcome]:
+    """Each job's outcome as it ends."""
+    if jobs:
+        load_segmenter(jobs[0].analysis.checked())  # a mistake that would fail every scan is reported at once
+    yield from runner(jobs)
+
+
+def run_job(job: Job) -> Outcome:
+    """Segment and save one scan, unless that is done. Whatever goes wrong is this scan's failure alone."""
+    try:
+        return _run(job)
+    except SceneSegError as error:
+        named = str(job.scan) in str(error) or str(job.scan.absolute()) in str(error)
+        return failure(job, str(error) if named else f"{job.scan}: {error}")
+    except Exception as error:
+        return failure(job, f"{job.scan}: unexpected {type(error).__name__}: {error}")
+
+
+def failure(job: Job, message: str) -> Outcome:
+    return Outcome(str(job.scan), str(job.folder), "failed", message)
+
+
+def _run(job: Job) -> Outcome:
+    scan = read_scan(job.scan)
+    identity = {"origin": _origin(job.scan), "scan": _scan_key(scan), "settings": _settings_key(job)}
+    folder, record = job.folder, read_record(job.folder)
+    if job.shared and record and all(record.job.get(part) != identity[part] for part in ("origin", "scan")):
+        folder = folder.with_name(_marked(folder.name, job.scan))  # an earlier run gave that name to another scan
+        record = read_record(folder)
+    if record and all(record.job.get(part) == identity[part] for part in ("scan", "settings")):
+        kept = (is_untouched(folder, name, record) if job.overwrite else (folder / name).exists() for name in FILES)
+        if all(kept):
+            return Outcome(str(job.scan), str(folder), "skipped")
+    check_folder(folder, scan.source, overwrite=job.overwrite)
+    scene = Scene(scan, job.analysis)
+    result = scene.segment(job.classes)
+    save_folder(result, folder, overwrite=job.overwrite, job=identity)
+    for leftover in folder.glob(STAGE_PATTERN):  # of a worker that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    message = "; note: ".join([result.frame.assumed, *scene.notes])
+    return Outcome(str(job.scan), str(folder), "done", message, len(result.objects))
+
+
+def _scan_key(scan: Scan) -> str:
+    texture = () if scan.texture is None else (scan.texture.image, scan.texture.uv, *scan.texture.images)
+    arrays = scan.points, scan.colors, scan.faces, scan.normals, scan.intensity, scan.viewpoints, *scan.fields.values()
+    return content_key(*arrays, *texture, list(scan.fields), scan.las_header, scan.up, scan.units)
+
+
+def _settings_key(job: Job) -> str:
+    """The classes, the options and the models. Where the work runs, and where the mask model lies, do not count."""
+    analysis = job.analysis
+    inputs = [Path(path) for path in (analysis.frames, analysis.image_model, analysis.superpoints) if path]
+    files = [file for path in inputs for file in sorted([path, *path.rglob("*")]) if file.is_file()]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    options = replace(analysis.absolute(), model=None, device=None)
+    return content_key(__version__, job.classes, options, stamps, load_segmenter(analysis).digest)

@@ -1,0 +1,1 @@
+"""Plain types, the vocabulary, the cache, errors and progress."""

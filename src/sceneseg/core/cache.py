@@ -1,0 +1,83 @@
+"""The on-disk cache: arrays under content keys, capped in size. Losing an entry only costs time."""
+
+import hashlib
+import os
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from sceneseg.core.files import atomic_path
+
+_SALT = b"0.1.0/1"  # never changed: models and training state store content keys
+DEFAULT_LIMIT_GB = 4.0
+
+
+def cache_folder() -> Path:
+    if folder := os.environ.get("SCENESEG_CACHE"):
+        return Path(folder)
+    import platformdirs
+
+    return platformdirs.user_cache_path("sceneseg")
+
+
+def content_key(*parts: object) -> str:
+    """A digest of arrays and bytes (by content) and of plain values (by `repr`). It is the same in every release."""
+    digest = hashlib.sha256(_SALT)
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"{part.dtype}{part.shape}".encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            data = part if isinstance(part, bytes) else repr(part).encode()
+            digest.update(f"{len(data)}:".encode() + data)
+    return digest.hexdigest()[:40]
+
+
+@cache
+def code_key(*modules: str) -> str:
+    """A digest of the source of these modules and packages of sceneseg: a part of the key of what they compute."""
+    files = []
+    for module in modules:
+        path = Path(__file__).parents[1].joinpath(*module.removeprefix("sceneseg.").split("."))
+        files += sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
+    return content_key(*(file.read_bytes() for file in files))
+
+
+def _path(kind: str, key: str) -> Path:
+    return cache_folder() / "entries" / f"{kind}-{key}.npz"
+
+
+def load(kind: str, key: str) -> dict[str, np.ndarray] | None:
+    """The stored arrays, or None if the entry is absent or damaged."""
+    try:
+        with _path(kind, key).open("rb") as file, np.load(file) as entry:
+            arrays = dict(entry)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+    with suppress(OSError):
+        os.utime(_path(kind, key))
+    return arrays
+
+
+def store(kind: str, key: str, arrays: Mapping[str, np.ndarray]) -> None:
+    """Store `arrays` and evict the least recently used entries. A full or read-only disk is not an error."""
+    with suppress(OSError):
+        with atomic_path(_path(kind, key)) as temporary:
+            np.savez(temporary, allow_pickle=False, **arrays)
+        _evict(temporary.parent)
+
+
+def _evict(folder: Path) -> None:
+    room = float(os.environ.get("SCENESEG_CACHE_GB", DEFAULT_LIMIT_GB)) * 1e9
+    entries = []
+    for path in folder.glob("*.npz"):
+        with suppress(FileNotFoundError):  # another run may be evicting too
+            entries.append((path.stat(), path))
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        room -= status.st_size
+        if room < 0:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""UniSeg3D and Diff2Scene as published."""

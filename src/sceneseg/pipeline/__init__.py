@@ -1,0 +1,1 @@
+"""The `Segmenter` protocol and the default segmenter: masks, names and search."""

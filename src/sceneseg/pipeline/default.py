@@ -1,0 +1,99 @@
+"""The default segmenter: the network's masks, named with the help of an image model."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sceneseg.core.options import Options
+from sceneseg.core.segments import Segments
+from sceneseg.geometry.views import Photos
+from sceneseg.geometry.working import WorkingCopy
+from sceneseg.network.model import Model
+from sceneseg.pipeline.masks import click, grouping, tiling
+from sceneseg.pipeline.masks.encoding import encode
+from sceneseg.pipeline.masks.tiled import TiledNetwork
+from sceneseg.pipeline.naming import Namer
+from sceneseg.vision.appearance import Appearance
+
+if TYPE_CHECKING:
+    from sceneseg.pipeline.search.finder import Finder
+
+
+class DefaultSegmenter:
+    """Implements `Segmenter`."""
+
+    def __init__(self, model: Model, options: Options) -> None:
+        self.model, self.options = model, options
+
+    @property
+    def digest(self) -> str:
+        return self.model.digest
+
+    def encode(self, working: WorkingCopy, photos: Photos | None) -> None:
+        self.working, self.photos = working, photos
+        self.network = self._run_backbone()
+
+    def _run_backbone(self) -> TiledNetwork:
+        surface = self.working.oriented
+        return TiledNetwork(self.model, surface, tiling.split(surface), encode)
+
+    @cached_property
+    def objects(self) -> Segments:
+        """The objects before any vocabulary is chosen, with the network's class probabilities."""
+        found = self.network.joined(grouping.group)
+        if self.options.quality != "high" or not len(found):
+            return found
+        from sceneseg.pipeline.masks.voting import collect_ballots, vote
+        from sceneseg.vision.sam import load_sam
+
+        surface, sam = self.working.oriented, load_sam(None, str(self.model.device))
+        return vote(surface, found, collect_ballots(surface, found.owner, sam, self.photos))
+
+    @cached_property
+    def appearance(self) -> Appearance:
+        return Appearance(
+            self.working.oriented,
+            image_model=self.options.image_model,
+            frames=self.photos,
+            quality=self.options.quality,
+            device=str(self.model.device),
+        )
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(self.working.oriented, self.objects, self.appearance, self.model.config.trusted)
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from sceneseg.pipeline.search.finder import Finder
+
+        return Finder(self.namer)
+
+    def segment(self, classes: Sequence[str] | None) -> Segments:
+        return self.namer.name_objects(classes)
+
+    def propose(self) -> Segments:
+        return self.network.stacked(grouping.propose)
+
+    def click(self, positive: Sequence[int], negative: Sequence[int]) -> Segments:
+        return self._with_network_name(*self.network.click(click.click, positive, negative))
+
+    def find(self, sentence: str) -> Segments:
+        return self.finder.find(sentence)
+
+    def relevance(self, sentence: str) -> np.ndarray:
+        found = self.find(sentence)
+        return (found.masks.T @ found.scores).astype(np.float32)[self.working.surface.superpoints]
+
+    def suggest_names(self, mask: np.ndarray, count: int) -> list[tuple[str, float]]:
+        return self.namer.suggest_names(mask, count)
+
+    def _with_network_name(self, points: np.ndarray, score: float) -> Segments:
+        """A mask of points (bool [n]) under the network's class for it, which needs no image model."""
+        surface, name = self.working.surface, "nothing"
+        if points.any():
+            counts = np.bincount(surface.superpoints[points], minlength=len(surface.sizes))
+            name = self.objects.classes[self.objects.pool(counts[None] > 0, counts).argmax()]
+        return Segments.from_masks(points[None], np.array([score]), (name,), labels=np.zeros(1, int), on_points=True)

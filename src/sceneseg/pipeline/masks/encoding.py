@@ -1,0 +1,74 @@
+"""A surface as the network sees it: computed once, then shared by every task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sceneseg.core.surface import Surface
+from sceneseg.geometry.gaps import fill_gaps
+from sceneseg.network.decoder import Memory
+from sceneseg.network.inputs import Cloud, make_batch
+from sceneseg.network.model import Model
+
+# In voxels. Where a grid's borders fall is chance, so features are averaged over grids that differ at every level.
+GRID_SHIFTS = 0.0, 7 / 3, 14 / 3
+FILL_SPACING = 0.028  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The answer of each superpoint's own query. The last semantic logit is "none"."""
+
+    masks: Tensor  # [M, M], logits
+    hidden: Tensor  # [M, W], the queries after the last layer
+    semantic_logits: Tensor  # [M, classes + 1]
+    iou: Tensor  # [M]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    model: Model
+    surface: Surface
+    memory: Memory
+
+    @cached_property
+    @torch.no_grad()
+    def prediction(self) -> Prediction:
+        network, memory = self.model.network, self.memory
+        everything = torch.arange(memory.sizes.shape[1], device=self.model.device)[None]
+        [answer] = network.decoder(memory, network.unified_queries(memory, everything))
+        return Prediction(
+            answer.masks[0],
+            answer.hidden[0],
+            network.semantic_head(answer, memory)[0],
+            network.predict_iou(answer)[0],
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What `from_arrays` needs to skip the backbone."""
+        return {name: getattr(self.memory, name).cpu().numpy() for name in ("features", "sizes", "centers")}
+
+    @classmethod
+    @torch.no_grad()
+    def from_arrays(cls, model: Model, surface: Surface, arrays: Mapping[str, np.ndarray]) -> "Encoded":
+        tensors = {name: torch.tensor(array, device=model.device) for name, array in arrays.items()}
+        return cls(model, surface, model.network.decoder.make_memory(**tensors))
+
+
+def encode(model: Model, surface: Surface) -> Encoded:
+    return encode_cloud(model, surface, Cloud.of(fill_gaps(surface, FILL_SPACING), model.device), GRID_SHIFTS)
+
+
+@torch.no_grad()
+def encode_cloud(model: Model, surface: Surface, cloud: Cloud, shifts: Sequence[float]) -> Encoded:
+    """The backbone's features of `cloud`, averaged over voxel grids that are moved by `shifts` voxels."""
+    network, voxel, features = model.network, model.config.architecture.voxel, []
+    for shift in shifts:
+        batch = make_batch([cloud], network.architecture, shift * voxel)
+        features.append(network.superpoint_features(batch))
+    sizes = torch.tensor(surface.sizes, dtype=torch.float32, device=model.device)[None]
+    return Encoded(model, surface, network.decoder.make_memory(torch.stack(features).mean(0), sizes, batch.centers))

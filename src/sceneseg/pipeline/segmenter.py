@@ -1,0 +1,45 @@
+"""What `Scene` asks of a method. The default one, UniSeg3D and Diff2Scene each implement it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from sceneseg.core.segments import Segments
+from sceneseg.geometry.views import Photos
+from sceneseg.geometry.working import WorkingCopy
+from sceneseg.network.model import Model
+
+
+class Segmenter(Protocol):
+    """Made from a model and `Options`. After `encode`, it answers any number of prompts about that surface.
+
+    The surface has n points in M superpoints.
+    """
+
+    model: Model  # the mask network, whose settings say how a scan is prepared for it
+
+    @property
+    def digest(self) -> str:
+        """A key for the content of all its weights."""
+
+    def encode(self, working: WorkingCopy, photos: Photos | None) -> None:
+        """Run the backbone. Other costly work waits until a prompt needs it."""
+
+    def segment(self, classes: Sequence[str] | None) -> Segments:
+        """Named objects that do not overlap, and a class for every superpoint. None means its own vocabulary."""
+
+    def propose(self) -> Segments:
+        """Overlapping masks under the network's own class names, best first."""
+
+    def click(self, positive: Sequence[int], negative: Sequence[int]) -> Segments:
+        """One named mask, which may be empty. Clicks are indices of the surface's points."""
+
+    def find(self, sentence: str) -> Segments:
+        """The named masks that a sentence describes, best first."""
+
+    def relevance(self, sentence: str) -> np.ndarray:
+        """float32 [n]: how well each point fits a sentence."""
+
+    def suggest_names(self, mask: np.ndarray, count: int) -> list[tuple[str, float]]:
+        """The likeliest names for a mask (bool [M]), with their probabilities."""

@@ -1,1 +1,0 @@
-"""Segmenting, naming, clicking, finding and tiling."""
