@@ -9,12 +9,12 @@ from sceneseg.network.model import load_model
 from sceneseg.pipeline.masks.click import click
 from sceneseg.pipeline.masks.encoding import encode
 from sceneseg.pipeline.masks.grouping import group, propose
-from sceneseg.training.example import room_surface
+from sceneseg.training.example import prepare_room
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_the_default_model_on_a_gpu_is_repeatable_and_agrees_with_the_cpu():
-    surface, _ = room_surface(generate_room(3), 0.02)
+    _, surface, _ = prepare_room(generate_room(3), 0.02)
     cpu, gpu, again = (encode(load_model(device=device), surface) for device in ("cpu", "cuda", "cuda"))
     assert torch.equal(gpu.prediction.masks, again.prediction.masks)
     ours, theirs = group(gpu), group(cpu)

@@ -10,8 +10,7 @@ from scipy.spatial import cKDTree
 from sceneseg.core.frame import Frame
 from sceneseg.core.surface import Surface
 from sceneseg.datasets.room import Room
-from sceneseg.geometry.canonical import find_frame
-from sceneseg.geometry.prepare import prepare_surface
+from sceneseg.geometry.working import Preparation, prepare_afresh
 
 NEIGHBOURS = 24
 CENTER_SAMPLE = 500
@@ -36,14 +35,10 @@ class Example:
     sentences: tuple[str, ...]
 
 
-def room_frame(room: Room, spacing: float | None) -> Frame:
-    """The paper's models, which keep every point, read a data set's own coordinates."""
-    return find_frame(room.scan, room.up, room.units, level=spacing is not None or not room.upright)
-
-
-def room_surface(room: Room, spacing: float | None) -> tuple[Surface, np.ndarray]:
-    """The working copy of a room, and each row's working point."""
-    return prepare_surface(room.scan, room_frame(room, spacing), spacing=spacing, superpoints=room.superpoints)
+def prepare_room(room: Room, spacing: float | None) -> tuple[Frame, Surface, np.ndarray]:
+    """As `analyze` prepares a scan. The paper's models, which keep every point, read a data set's own coordinates."""
+    level = spacing is not None or not room.upright
+    return prepare_afresh(room.scan, Preparation(room.up, room.units, level, spacing, room.superpoints))
 
 
 def majority(groups: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
@@ -62,7 +57,7 @@ def make_example(
     pseudo_masks: Callable[[Surface], np.ndarray] | None = None,
 ) -> Example:
     """`pseudo_masks` gives a segment number, or -1, for each working point."""
-    surface, rows = room_surface(room, spacing)
+    _, surface, rows = prepare_room(room, spacing)
     count, valid = len(surface.sizes), rows >= 0
     reviewed = np.ones(valid.sum(), bool) if room.reviewed is None else room.reviewed[valid]
     points, semantic = rows[valid], np.where(reviewed, room.semantic[valid], -1)

@@ -20,7 +20,7 @@ from sceneseg.io.writing import staging
 from sceneseg.network.config import PAPER as PAPER_ARCHITECTURE
 from sceneseg.network.config import Architecture
 from sceneseg.network.model import Model, pick_device, read_model, save_model
-from sceneseg.training.example import room_frame
+from sceneseg.training.example import prepare_room
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Job, Watcher, fit
 from sceneseg.training.objective import Objective
@@ -213,7 +213,10 @@ def _pseudo_masks(plan: Plan, data: Survey, model: Model, frames: Path | None, d
     folders = {e.name: data.training.photos_of(e.name, frames) for e in data.training.entries} if frames else {}
 
     def masks(room: Room, surface: Surface) -> np.ndarray:
-        photos = load_photos(folders[room.name], room_frame(room, model.config.spacing), surface) if frames else None
+        photos = None
+        if frames:
+            frame, _, _ = prepare_room(room, model.config.spacing)
+            photos = load_photos(folders[room.name], frame, surface)
         return pseudo_masks(surface, load_sam(plan.run.sam_model, device), photos)
 
     return masks
