@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.core.frame import Frame
 from sceneseg.core.labels import SceneObject
 from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments, look_up
@@ -33,14 +34,15 @@ def analyze(scan: Source | None = None, **options: Any) -> "Scene":
 class Scene:
     """An analysed scan. Coordinates, masks and boxes are in the user's own axes, units and row order."""
 
-    def __init__(self, source: Source | None, options: Options) -> None:
+    def __init__(self, source: Source | None, options: Options, *, frame: Frame | None = None) -> None:
+        """`frame`, such as a saved result's, is used as it is, in place of `up`, `units` and `level`."""
         self.options = options = options.checked()
         self.scan = open_scan(source, options.frames)
         superpoints = open_superpoints(options.superpoints, len(self.scan))
         self.segmenter = load_segmenter(options)
         config = self.segmenter.model.config
         normals = config.architecture.inputs == "normals"
-        preparation = Preparation(options.up, options.units, options.level, config.spacing, superpoints, normals)
+        preparation = Preparation(options.up, options.units, options.level, config.spacing, superpoints, normals, frame)
         self.working = prepare(self.scan, preparation)
         self.frame = self.working.frame
         self.photos, notes = open_photos(options.frames, self.working)

@@ -81,7 +81,7 @@ def test_options_overrule_what_would_be_found():
     assert frame.scale == 0.0254 and frame.rotation[2, 2] < -0.999
 
 
-@pytest.mark.parametrize("options", [{"up": "top"}, {"up": 2}, {"units": "yards"}, {"units": 0.001}])
+@pytest.mark.parametrize("options", [{"up": "top"}, {"up": 2}, {"units": "yards"}, {"units": -1}, {"units": "nan"}])
 def test_unknown_options_list_the_choices(options):
     with pytest.raises(SceneSegError, match=f"{next(iter(options))}: .*Give one of"):
         find_frame(ROOM.scan, **options)

@@ -220,3 +220,17 @@ def test_a_copy_rounded_to_the_millimetre_has_the_same_working_copy(scale, offse
     copy = working.prepare(Scan(rounded, ROOM.colors), working.Preparation("z", units, spacing=0.02))
     assert (clean.rows == copy.rows).mean() > 0.999
     np.testing.assert_allclose(clean.surface.xyz[clean.rows], copy.surface.xyz[copy.rows], atol=2e-5)
+
+
+@pytest.mark.parametrize("units", [0.37, "0.37"])
+def test_any_number_is_a_unit(options, units):
+    frame = sceneseg.analyze(ROOM.points / 0.37, **options | {"units": units}).frame
+    assert (frame.scale, frame.estimated) == (0.37, False) and "0.37 m" in frame.assumed
+
+
+def test_a_given_frame_is_used_without_guessing(options, monkeypatch):
+    first = sceneseg.analyze(ROOM.points / 0.0254, **options | {"units": "in"})
+    forbid(monkeypatch, working, "find_frame")
+    second = sceneseg.Scene(first.scan, replace(first.options, units=None), frame=first.frame)
+    assert second.frame.scale == 0.0254
+    assert second.working.surface.digest == first.working.surface.digest

@@ -1,5 +1,6 @@
 """The canonical frame: metres, z up, near the origin."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ class Frame:
     rotation: np.ndarray  # float64 [3, 3]
     scale: float  # metres per unit of the file
     assumed: str = ""  # one line for the user: what was guessed
+    estimated: bool = False  # whether `scale` is an estimate from the sizes of things, and no known unit
+    is_room: bool = True  # False for an object, a landscape or anything else without the floor and walls of a room
 
     def to_canonical(self, points: np.ndarray) -> np.ndarray:
         return self.scale * (np.asarray(points, np.float64) - self.origin) @ self.rotation.T
@@ -35,10 +38,25 @@ def check_axis(up: str | None) -> str | None:
     return name if name in AXES else None
 
 
-def check_units(units: str | None) -> str | None:
-    """One of `METRES`, or None to find it."""
+def check_units(units: str | float | None) -> str | float | None:
+    """One of `METRES`, the metres in any other unit, or None to find it."""
     name = str(units).strip().lower().replace("meter", "metre")
     name = {word: short for short, word in UNIT_NAMES.items()}.get(name, name)
-    if units is not None and name not in (*METRES, "auto"):
-        raise SceneSegError(f"units: {units!r} is not known. Give one of {', '.join(METRES)}.")
-    return name if name in METRES else None
+    if units is None or name == "auto":
+        return None
+    with suppress(ValueError):
+        metres = METRES.get(name) or float(name)
+        if 0 < metres < np.inf:
+            return next((short for short, known in METRES.items() if known == metres), metres)
+    raise SceneSegError(
+        f"units: {units!r} is not known. Give one of {', '.join(METRES)}, or the metres in one unit, such as 0.37."
+    )
+
+
+def metres_in(units: str | float) -> float:
+    """The length of a unit that `check_units` has passed."""
+    return METRES[units] if isinstance(units, str) else units
+
+
+def unit_name(units: str | float) -> str:
+    return UNIT_NAMES[units] if isinstance(units, str) else f"units of {units:.4g} m"

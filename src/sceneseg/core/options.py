@@ -28,7 +28,9 @@ class Options:
         default=None, metadata=_flag("NAME", "cpu, cuda, cuda:1... By default, a GPU if there is one.")
     )
     up: str | None = field(default=None, metadata=_flag("AXIS", "The up axis: z, y, -y... By default it is found."))
-    units: str | None = field(default=None, metadata=_flag("UNIT", "m, cm, mm, ft or in. By default they are found."))
+    units: str | float | None = field(
+        default=None, metadata=_flag("UNIT", "m, cm, mm, ft, in, or the metres in one unit. By default they are found.")
+    )
     level: bool = field(default=True, metadata=_flag(None, "Whether to level and turn the scan before analysing it."))
     superpoints: Any = field(default=None, metadata=_flag("FILE", "A .npy file with each row's superpoint."))
     quality: str = field(

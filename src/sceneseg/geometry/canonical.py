@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sceneseg.core.frame import METRES, UNIT_NAMES, Frame, check_axis, check_units
+from sceneseg.core.frame import UNIT_NAMES, Frame, check_axis, check_units, metres_in, unit_name
 from sceneseg.core.scan import Scan
 from sceneseg.geometry.axes import Sketch, axes_about, main_axes, sharpen, sketch, support
 from sceneseg.geometry.rows import valid_rows
@@ -20,7 +20,7 @@ _FAR = 200.0  # metres from the file's origin: "large" coordinates
 _HASH = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 
 
-def find_frame(scan: Scan, up: str | None = None, units: str | None = None, level: bool = True) -> Frame:
+def find_frame(scan: Scan, up: str | None = None, units: str | float | None = None, level: bool = True) -> Frame:
     """The canonical frame of a scan. Its up axis and units are found unless given.
 
     With `level`, the floor is made level and the walls square to the axes, so that a moved, turned or scaled copy of
@@ -30,7 +30,7 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None, leve
     valid = valid_rows(scan.points)
     if not valid.any() or (up and units and not level):
         up, units = up or "z", units or "m"
-        return _unturned(scan.points.compress(valid, 0), up, units, f"{up} up, {UNIT_NAMES[units]}")
+        return _unturned(scan.points.compress(valid, 0), up, units, f"{up} up, {unit_name(units)}")
     points = _distinct(scan.points, valid)
     middle = points.mean(0)
     size = 4 * float(np.sqrt(np.mean(np.square(points - middle)) * 3))
@@ -46,14 +46,14 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None, leve
         (units, best), *others = rank_units(view.turned(rotation), scan.units)
         if others and best - others[0][1] < _SURE:
             doubts.append(f"if it is in {UNIT_NAMES[others[0][0]]}, give --units {others[0][0]}")
-    scale, tilt = METRES[units], ""
+    scale, tilt = metres_in(units), ""
     if level and vertical is not None and size * scale < 10 * _FAR:
         rotation = _pose(view, centred * scale, rotation, up)
         if angle := round(np.degrees(np.arccos(min(rotation[2] @ TURNS[up][2], 1.0))), 1):
             tilt = f", levelled by {angle:.2g} degrees"
     else:
         rotation, level = TURNS[up], False
-    assumed = "; ".join([f"{up} up{tilt}, {UNIT_NAMES[units]}", *doubts])
+    assumed = "; ".join([f"{up} up{tilt}, {unit_name(units)}", *doubts])
     if not level:
         return _unturned(points, up, units, assumed)
     centre = centred.mean(0)
@@ -61,11 +61,11 @@ def find_frame(scan: Scan, up: str | None = None, units: str | None = None, leve
     return Frame(middle + centre + floor / scale * rotation[2], rotation, scale, assumed)
 
 
-def _unturned(points: np.ndarray, up: str, units: str, assumed: str) -> Frame:
+def _unturned(points: np.ndarray, up: str, units: str | float, assumed: str) -> Frame:
     """The file's own axes and, unless float32 would lose precision there, its own origin."""
     middle = np.array([(axis.min() + axis.max()) / 2 if len(axis) else 0 for axis in points.T])
     return Frame(
-        middle if np.abs(middle).max() * METRES[units] > _FAR else np.zeros(3), TURNS[up], METRES[units], assumed
+        middle if np.abs(middle).max() * metres_in(units) > _FAR else np.zeros(3), TURNS[up], metres_in(units), assumed
     )
 
 

@@ -28,14 +28,20 @@ _FACE_VOTERS = np.array([[4, 4, 4], [8, 2, 2], [2, 8, 2], [2, 2, 8], [2, 5, 5], 
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """The options of `find_frame` and `prepare_surface`."""
+    """The options of `find_frame` and `prepare_surface`. A given `frame` stands in for `up`, `units` and `level`."""
 
     up: str | None = None
-    units: str | None = None
+    units: str | float | None = None
     level: bool = True
     spacing: float | None = None
     superpoints: np.ndarray | None = None
     normals: bool = True
+    frame: Frame | None = None
+
+    @property
+    def key_parts(self) -> tuple[object, ...]:
+        frame = () if self.frame is None else _pack(self.frame).values()
+        return self.up, self.units, self.level, self.spacing, self.superpoints, self.normals, *frame
 
 
 def _to_the_millimetre(points: np.ndarray, frame: Frame) -> np.ndarray:
@@ -163,7 +169,7 @@ def prepare(scan: Scan, options: Preparation) -> WorkingCopy:
     """The working copy of a scan, for training and inference alike. It may come from the disk cache."""
     texture = () if scan.texture is None else (*scan.texture.images, scan.texture.image, scan.texture.uv)
     content = scan.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
-    key = cache.content_key(*content, *vars(options).values())
+    key = cache.content_key(*content, *options.key_parts)
     entry = cache.content_key(cache.code_key("geometry"), key)
     if arrays := cache.load("surface", entry):
         frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
@@ -176,10 +182,10 @@ def prepare(scan: Scan, options: Preparation) -> WorkingCopy:
 
 def prepare_afresh(scan: Scan, options: Preparation) -> tuple[Frame, Surface, np.ndarray]:
     """`prepare` without the cache: the frame, the surface and each row's working point."""
-    frame = find_frame(scan, options.up, options.units, options.level)
+    frame = options.frame or find_frame(scan, options.up, options.units, options.level)
     if options.spacing:
         scan = replace(scan, points=_to_the_millimetre(scan.points, frame))
-        frame = _steady(find_frame(scan, options.up, options.units, options.level))
+        frame = options.frame or _steady(find_frame(scan, options.up, options.units, options.level))
     surface, rows = prepare_surface(
         scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
     )
