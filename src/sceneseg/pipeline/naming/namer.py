@@ -8,11 +8,12 @@ from scipy import sparse
 
 from sceneseg.core.segments import Segments, look_up, membership
 from sceneseg.core.surface import Surface
-from sceneseg.core.vocabulary import canonical, is_stuff, resolve_classes
+from sceneseg.core.vocabulary import STUFF, canonical, is_stuff, resolve_classes
 from sceneseg.pipeline.naming.judge import Judge, NetworkJudge
 from sceneseg.pipeline.naming.regroup import regroup
 from sceneseg.vision.appearance import Appearance
 
+Masks = np.ndarray | sparse.csr_array  # [R, M], bool or 0 and 1
 LISTED_ODDS = 2.0  # that the user listed a class is evidence that it is there
 LEAST_PROBABILITY = 0.08
 LEAST_SCORE = 0.2  # a weaker fragment keeps its class, but is not listed as an object
@@ -53,15 +54,39 @@ class Namer:
         masks = membership(groups.owner, len(labels))[kept]
         return Segments(masks, scores[kept], names, labels=labels[kept], semantic=semantic)
 
-    def name_probabilities(self, masks: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """float32 [R, T]: the chance that each mask (bool [R, M]) is each name, or a kind of it.
+    def object_probabilities(self, names: Sequence[str]) -> np.ndarray:
+        """float32 [K, T]: `name_probabilities` of `objects`."""
+        return self.name_probabilities(self.objects.masks, names)
+
+    def likeliest_names(self, masks: Masks) -> list[str]:
+        """The name of each mask when none is asked for."""
+        judge = self.judge()
+        return [judge.names[index] for index in _probabilities(judge, masks).argmax(1)]
+
+    def stuff(self) -> np.ndarray:
+        """int [M]: the index in `STUFF` of each superpoint that is wall, floor or ceiling; else -1."""
+        semantic = self.name_objects(STUFF).semantic
+        assert semantic is not None
+        return semantic
+
+    def relevance(self, name: str) -> np.ndarray:
+        """float32 [M]: the chance that each superpoint, seen alone, is a part of such a thing."""
+        judge = Judge(self.surface, self.objects, self.appearance, [name], trusted=self.trusted)
+        return (judge.of_pieces(np.arange(len(self.surface.sizes))) @ (judge.match([name]) == 0)).astype(np.float32)
+
+    def image_logits(self, masks: Masks, phrases: Sequence[str], *, close: bool = False) -> np.ndarray:
+        """float32 [R, T]: the images' log odds for each noun phrase, against the scan's usual part."""
+        return self.appearance.look(self.objects.owner).score(masks, [f"a photo of a {each}." for each in phrases])
+
+    def name_probabilities(self, masks: Masks, names: Sequence[str], *, close: bool = False) -> np.ndarray:
+        """float32 [R, T]: the chance that each mask [R, M] is each name, or a kind of it.
 
         The names do not compete: an office chair counts in full for both "office chair" and "chair".
         """
         judge = self.judge(names)
         found = _probabilities(judge, masks)
         rivals = np.arange(len(judge.names)) < judge.unasked
-        columns = np.zeros((len(masks), len(names)), np.float32)
+        columns = np.zeros((masks.shape[0], len(names)), np.float32)
         for column, name in enumerate(names):
             meant = judge.match([name]) == 0
             columns[:, column] = found @ meant / (found @ (meant | rivals)).clip(min=1e-12)
@@ -75,11 +100,12 @@ class Namer:
         return [(judge.names[index], float(found[index])) for index in best if found[index] > 0]
 
 
-def _probabilities(judge: NetworkJudge, masks: np.ndarray) -> np.ndarray:
+def _probabilities(judge: NetworkJudge, masks: Masks) -> np.ndarray:
     """[R, C] for masks [R, M]; zero for an empty one."""
-    found, filled = np.zeros((len(masks), len(judge.names)), np.float32), masks.any(1)
-    if filled.any():
-        found[filled] = judge.of_objects(sparse.csr_array(masks[filled], dtype=np.float32))
+    members = sparse.csr_array(masks, dtype=np.float32)
+    found, filled = np.zeros((members.shape[0], len(judge.names)), np.float32), np.flatnonzero(members.sum(1))
+    if len(filled):
+        found[filled] = judge.of_objects(members[filled])
     return found
 
 
