@@ -39,8 +39,8 @@ def agreement(actual: Rendering, expected: Rendering) -> float:
 def render_all(splats: Splats, exposures: Sequence[Exposure], device: torch.device) -> list[Rendering]:
     """The cameras share one image size."""
     discs, points = torch.tensor(splats.discs, device=device), torch.tensor(splats.points, device=device)
-    spheres = discs.new_tensor(splats.spheres)
-    block = torch.repeat_interleave(torch.tensor(np.diff(splats.starts), device=device))
+    spheres = discs.new_tensor(np.column_stack([splats.blocks.centers, splats.blocks.radii]))
+    block = torch.repeat_interleave(torch.tensor(np.diff(splats.blocks.bounds), device=device))
     batch = min(_BATCH_VIEWS, 1 + _BATCH_DISCS // len(discs))
     views: list[Rendering] = []
     for start in range(0, len(exposures), batch):

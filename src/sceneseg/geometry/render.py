@@ -1,7 +1,8 @@
 """Photo-like images of a surface: each point is a small disc, and the discs of the nearest layer are blended."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numba import njit
@@ -9,25 +10,15 @@ from PIL import Image
 
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
-from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.cells import cell_keys
+from sceneseg.geometry.culling import Blocks, sort_into_blocks
 from sceneseg.geometry.neighbours import find_neighbours
 
 NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the same in a building as in a room
 BACKGROUND = (235, 235, 235)
-_BLOCK = 0.5  # metres; discs are culled a block at a time
 _FINEST = 0.01  # metres; closer points share a disc
 _OVERLAP = 1.05  # a disc's radius over the distance between neighbours
 _LIGHTS = np.array([[0.48, 0.28, 0.83], [-0.6, -0.75, 0.28]], np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class Splats:
-    """Discs, sorted into blocks."""
-
-    discs: np.ndarray  # float32 [n, 10]: position, normal, radius, colour from 0 to 255
-    points: np.ndarray  # int32 [n], each disc's point of the surface
-    starts: np.ndarray  # int64 [B + 1], each block's first disc
-    spheres: np.ndarray  # float32 [B, 4], the centre and radius of a sphere around each block
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +26,11 @@ class Rendering:
     colors: np.ndarray  # float32 [H, W, 4]: weighted sums of colours, and of the weights
     points: np.ndarray  # int32 [H, W], the point of the surface that each pixel shows; -1 for none
     depth: np.ndarray  # float32 [H, W], metres along the camera's axis; inf for none
+
+    def depth_range(self, margin: float) -> tuple[float, float]:
+        """The nearest and farthest depths that are drawn, widened by `margin`."""
+        drawn = self.depth[self.points >= 0]
+        return float(drawn.min(initial=np.inf)) - margin, float(drawn.max(initial=0)) + margin
 
     def image(self) -> np.ndarray:
         """uint8 [H, W, 3]. Holes take the colours around them, and fade to the background as they widen."""
@@ -50,31 +46,50 @@ class Rendering:
         return np.asarray(image.convert("RGB"))
 
 
-def _in_blocks(discs: np.ndarray, points: np.ndarray) -> Splats:
-    order, bounds = sort_into_runs(cell_keys(discs[:, :3], _BLOCK))
-    discs, starts = discs[order], bounds[:-1]
-    low, high = np.minimum.reduceat(discs[:, :3], starts), np.maximum.reduceat(discs[:, :3], starts)
-    reach = np.linalg.norm(high - low, axis=1) / 2 + np.maximum.reduceat(discs[:, 6], starts)
-    spheres = np.column_stack([(low + high) / 2, reach])
-    return Splats(discs, points[order].astype(np.int32), bounds, spheres)
+class Detail(Protocol):
+    """Finer colours than the discs have; see `geometry.detail`."""
+
+    def paint(self, view: Rendering, camera: Camera, tolerance: float) -> None:
+        """Change the colours of `view`. What lies more than `tolerance` metres before its depths is left out."""
 
 
-def _colors(surface: Surface) -> np.ndarray:
-    """True colours where there are any; else clay under two lights, darkened by the laser's intensity."""
-    if surface.rgb is not None:
-        return surface.rgb
-    lit = 0.3 + np.maximum(surface.normals @ _LIGHTS.T * 0.75 + 0.25, 0) @ np.array([0.6, 0.25], np.float32)
-    albedo = 235 if surface.shade is None else 70 + 0.7 * surface.shade
+@dataclass(frozen=True, eq=False)
+class Splats:
+    """Discs, sorted into blocks."""
+
+    discs: np.ndarray  # float32 [n, 10]: position, normal, radius, colour from 0 to 255
+    points: np.ndarray  # int32 [n], each disc's point of the surface
+    blocks: Blocks
+    detail: Detail | None = None
+
+    @cached_property
+    def usual_radius(self) -> float:
+        return float(np.median(self.discs[:, 6]))
+
+
+def splats_of(
+    xyz: np.ndarray, normals: np.ndarray, radii: np.ndarray, colors: np.ndarray, detail: Detail | None = None
+) -> Splats:
+    """A disc for each of n points, whose number it keeps."""
+    order, blocks = sort_into_blocks(xyz, radii)
+    discs = np.column_stack([xyz, normals, radii, colors]).astype(np.float32)
+    return Splats(discs[order], order.astype(np.int32), blocks, detail)
+
+
+def clay(normals: np.ndarray, shade: np.ndarray | None) -> np.ndarray:
+    """[n, 3]: colours for a scan without any. It is lit by two lights, and darkened by the laser's intensity."""
+    lit = 0.3 + np.maximum(normals @ _LIGHTS.T * 0.75 + 0.25, 0) @ np.array([0.6, 0.25], np.float32)
+    albedo = 235 if shade is None else 70 + 0.7 * shade
     return np.repeat(np.minimum(lit * albedo, 255)[:, None], 3, 1)
 
 
-def make_splats(surface: Surface) -> Splats:
+def make_splats(surface: Surface, detail: Detail | None = None) -> Splats:
     """Each disc's radius follows the density around it, so surfaces close however that varies."""
     points = _one_for_each_cell(surface.xyz, _FINEST)
     areas = find_neighbours(surface.xyz[points], float(np.clip(surface.spacing, _FINEST, 0.1))).areas
-    radii = _OVERLAP * np.sqrt(areas)
-    discs = np.column_stack([surface.xyz[points], surface.normals[points], radii, _colors(surface)[points]])
-    return _in_blocks(discs.astype(np.float32), points)
+    colors = clay(surface.normals, surface.shade) if surface.rgb is None else surface.rgb
+    splats = splats_of(surface.xyz[points], surface.normals[points], _OVERLAP * np.sqrt(areas), colors[points], detail)
+    return replace(splats, points=points[splats.points].astype(np.int32))
 
 
 def _one_for_each_cell(xyz: np.ndarray, size: float) -> np.ndarray:
@@ -84,9 +99,9 @@ def _one_for_each_cell(xyz: np.ndarray, size: float) -> np.ndarray:
 def thinned(splats: Splats, spacing: float) -> Splats:
     """One wider disc for each cell: enough to tell what a thumbnail sees."""
     kept = _one_for_each_cell(splats.discs[:, :3], spacing)
-    discs = splats.discs[kept]
-    discs[:, 6] = np.maximum(discs[:, 6], 0.9 * spacing)
-    return _in_blocks(discs, splats.points[kept])
+    xyz, normals, radii, colors = np.split(splats.discs[kept], [3, 6, 7], axis=1)
+    coarse = splats_of(xyz, normals, np.maximum(radii[:, 0], 0.9 * spacing), colors)
+    return replace(coarse, points=splats.points[kept[coarse.points]])
 
 
 def lens_of(camera: Camera, see_through: float, far: float) -> np.ndarray:
@@ -120,8 +135,10 @@ def render(
     )
     lens = lens_of(camera, see_through, far)
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
-    scene = splats.discs, splats.points, splats.starts, splats.spheres
-    _draw(*scene, camera.pose.astype(np.float32, order="C"), lens, *buffers, 2 if blend else 1)
+    spans = splats.blocks.in_view(camera, lens[4], far)
+    _draw(splats.discs, splats.points, spans, camera.pose.astype(np.float32, order="C"), lens, *buffers, 1 + blend)
+    if blend and splats.detail:
+        splats.detail.paint(view, camera, 2.5 * splats.usual_radius)
     return view
 
 
@@ -129,8 +146,7 @@ def render(
 def _draw(
     discs: np.ndarray,
     points: np.ndarray,
-    starts: np.ndarray,
-    spheres: np.ndarray,
+    spans: np.ndarray,
     pose: np.ndarray,
     lens: np.ndarray,
     colors: np.ndarray,
@@ -141,18 +157,12 @@ def _draw(
 ) -> None:
     """The first pass finds the nearest depth of each pixel; the second blends the discs that lie close to it."""
     height, width = depth.shape
-    fx, fy, cx, cy, near, see_through, far = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5], lens[6]
+    fx, fy, cx, cy, near, see_through = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
     for step in range(passes):
-        for block in range(len(spheres)):
-            x, y, z = _to_camera(pose, spheres[block, 0], spheres[block, 1], spheres[block, 2], 1.0)
-            reach = spheres[block, 3]
-            if z + reach < near or z - reach > far:
-                continue
-            if _outside(x, z, reach, fx, cx, width) or _outside(y, z, reach, fy, cy, height):
-                continue
-            for i in range(starts[block], starts[block + 1]):
-                x, y, z = _to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], 1.0)
-                nx, ny, nz = _to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], 0.0)
+        for start, stop in spans:
+            for i in range(start, stop):
+                x, y, z = to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], 1.0)
+                nx, ny, nz = to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], 0.0)
                 facing, radius = nx * x + ny * y + nz * z, discs[i, 6]
                 if z < near + radius or (facing > 0 and z < see_through):
                     continue
@@ -187,17 +197,11 @@ def _draw(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _to_camera(pose: np.ndarray, x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
+def to_camera(pose: np.ndarray, x: float, y: float, z: float, w: float) -> tuple[float, float, float]:
+    """A point (`w` is 1) or a direction (0) in the axes of the camera at `pose`."""
     x, y, z = x - w * pose[0, 3], y - w * pose[1, 3], z - w * pose[2, 3]
     return (
         x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0],
         x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1],
         x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2],
     )
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _outside(x: float, z: float, reach: float, focal: float, middle: float, size: int) -> bool:
-    """Whether a sphere lies wholly beyond one of the image's two edges along an axis."""
-    low, high = (-1 - middle) / focal, (size - middle) / focal
-    return low * z - x > reach * (1 + low * low) ** 0.5 or x - high * z > reach * (1 + high * high) ** 0.5

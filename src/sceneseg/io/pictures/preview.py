@@ -8,9 +8,12 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from sceneseg.core.labels import Labels, group_rows
 from sceneseg.core.palette import class_colors
+from sceneseg.geometry.detail import MeshDetail
+from sceneseg.geometry.render import Detail
+from sceneseg.geometry.rows import valid_rows
 from sceneseg.io.pictures.cloud import Cloud, Storey, picture_cloud, split_storeys
 from sceneseg.io.pictures.lettering import FAINT_INK, INK, TagPlacer, caption, drawable, font
-from sceneseg.io.pictures.splat import Layers, splat, view_axes
+from sceneseg.io.pictures.overview import Layers, draw_overview, view_axes
 
 _PANEL, _TALLEST, _MARGIN, _HEADER = 900, 820, 40, 104  # pixels
 _PAPER = (250, 250, 248)
@@ -26,9 +29,10 @@ def write(result: Labels, path: Path) -> None:
 
 
 def draw_preview(result: Labels) -> Image.Image:
-    cloud, _ = picture_cloud(result)
+    cloud, frame = picture_cloud(result)
+    detail = MeshDetail(result.scan, frame, valid_rows(result.scan.points)) if result.scan.texture else None
     palette, storeys = class_colors(result), split_storeys(cloud, result.classes)
-    rows = [_draw_storey(storey, result, palette) for storey in storeys[-_MAX_STOREYS:]]
+    rows = [_draw_storey(storey, detail, result, palette) for storey in storeys[-_MAX_STOREYS:]]
     legend = _draw_legend(result, cloud, palette)
     page = Image.new("RGB", (2 * _PANEL + 3 * _MARGIN, _HEADER + sum(p.height for p in [*rows, legend]) + 24), _PAPER)
     _draw_header(page, result, len(storeys))
@@ -49,14 +53,14 @@ def _draw_header(page: Image.Image, result: Labels, storeys: int) -> None:
     pen.text((_MARGIN, 68), caption(drawable("   |   ".join(filter(None, facts))), 17, width), FAINT_INK, font(17))
 
 
-def _draw_storey(storey: Storey, result: Labels, palette: np.ndarray) -> Image.Image:
+def _draw_storey(storey: Storey, detail: Detail | None, result: Labels, palette: np.ndarray) -> Image.Image:
     azimuth, cloud = _cut_open(storey)
     axes = view_axes(azimuth, _ELEVATION)
     flat = cloud.xyz @ axes[:2].T
     low, high = flat.min(0) - cloud.radii.max(), flat.max(0) + cloud.radii.max()
     scale = float((np.array([_PANEL - 8, _TALLEST - 8]) / (high - low)).min())
     size = _PANEL, int((high - low)[1] * scale) + 24
-    layers = splat(cloud, axes, (low + high) / 2 - np.array(size) / 2 / scale, scale, size)
+    layers = draw_overview(cloud, detail, axes, (low + high) / 2, scale, size)
     instance = np.where(layers.disc >= 0, cloud.instance[layers.disc], -1)
     # A trace of the true colours' pattern keeps things recognisable under their labels.
     tint = palette[cloud.semantic[layers.disc]] * (0.88 + layers.rgb @ np.ones(3, np.float32) / 4500)[..., None]
