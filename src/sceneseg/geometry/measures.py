@@ -7,10 +7,9 @@ from scipy import sparse
 
 from sceneseg.core.surface import Surface, once_per_surface
 from sceneseg.geometry.cells import cell_keys, renumber, sort_into_runs
+from sceneseg.geometry.floors import floors_of, point_areas, storey_of
 
 _TURNS = 8  # horizontal directions along which extents are taken, over half a circle
-_LEAST_STOREY = 2.1  # metres between floors
-_BIN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +46,13 @@ class Measures:
     def ground(self) -> np.ndarray:
         """[R], the height of the floor of each part's storey. What touches the next floor from below is ceiling."""
         reach = self.middles[:, 2] + np.where(self.facings[:, 2] > 0.5, 0.3, 0)
-        return self.floors[np.maximum(np.searchsorted(self.floors, reach) - 1, 0)]
+        return self.floors[storey_of(self.floors, reach)]
 
 
 @once_per_surface
 def measure(surface: Surface) -> Measures:
     """The measures of the superpoints."""
-    cell = max(4 * surface.spacing, 0.08)
-    _, cells, counts = np.unique(cell_keys(surface.xyz, cell), return_inverse=True, return_counts=True)
-    shares = cell**2 / counts[cells]
+    shares = point_areas(surface)
     areas = np.bincount(surface.superpoints, shares)
     facings = np.stack([np.bincount(surface.superpoints, shares * axis) for axis in surface.normals.T], 1)
     order, bounds = sort_into_runs(surface.superpoints)
@@ -65,25 +62,7 @@ def measure(surface: Surface) -> Measures:
         angle = np.float32(np.pi * turn / _TURNS)
         along = z if turn == _TURNS else x * np.cos(angle) + y * np.sin(angle)
         low[:, turn], high[:, turn] = np.minimum.reduceat(along, bounds[:-1]), np.maximum.reduceat(along, bounds[:-1])
-    return Measures(areas, facings / areas[:, None], low, high, _floors(surface, shares))
-
-
-def _floors(surface: Surface, areas: np.ndarray) -> np.ndarray:
-    """From the bottom up: each wide, upward-facing level that lies a storey above the one before."""
-    heights, upward = surface.xyz[:, 2], surface.normals[:, 2] > 0.9
-    lowest = np.quantile(heights, 0.005)
-    if not upward.any():
-        return np.array([lowest])
-    heights, areas = heights[upward], areas[upward]
-    levels, bins = np.unique(np.floor(heights / _BIN), return_inverse=True)
-    totals = np.bincount(bins, areas)
-    floors: list[float] = []
-    for wide in np.flatnonzero(totals >= 0.2 * totals.max()):
-        if not floors or (levels[wide] * _BIN > floors[-1] + _LEAST_STOREY and totals[wide] > 3):
-            floors.append(float(np.median(heights[np.abs(heights - (levels[wide] + 0.5) * _BIN) < 1.5 * _BIN])))
-    if floors[0] > lowest + 0.5:  # table tops, in a scan that hardly saw its floor
-        floors = [lowest, *(floor for floor in floors if floor > lowest + _LEAST_STOREY)]
-    return np.array(floors)
+    return Measures(areas, facings / areas[:, None], low, high, floors_of(surface))
 
 
 @once_per_surface
