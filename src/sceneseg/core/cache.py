@@ -1,8 +1,10 @@
 """The on-disk cache: arrays under content keys, capped in size. Losing an entry only costs time."""
 
 import hashlib
+import io
 import os
-import zipfile
+import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.core.files import atomic_path
 
 _SALT = b"0.1.0/1"  # never changed: models and training state store content keys
@@ -51,28 +54,46 @@ def _path(kind: str, key: str) -> Path:
     return cache_folder() / "entries" / f"{kind}-{key}.npz"
 
 
+def _checksum(key: str, content: bytes | memoryview) -> bytes:
+    """It ends each entry. A zip file's own checksums leave out its headers."""
+    return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(4)
+
+
 def load(kind: str, key: str) -> dict[str, np.ndarray] | None:
     """The stored arrays, or None if the entry is absent or damaged."""
     try:
-        with _path(kind, key).open("rb") as file, np.load(file) as entry:
-            arrays = dict(entry)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        content = _path(kind, key).read_bytes()
+    except OSError:
+        return None
+    if content[-4:] != _checksum(key, memoryview(content)[:-4]):
         return None
     with suppress(OSError):
         os.utime(_path(kind, key))
-    return arrays
+    with np.load(io.BytesIO(content)) as entry:
+        return dict(entry)
 
 
 def store(kind: str, key: str, arrays: Mapping[str, np.ndarray]) -> None:
     """Store `arrays` and evict the least recently used entries. A full or read-only disk is not an error."""
+    limit, buffer = size_limit(), io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    buffer.write(_checksum(key, buffer.getvalue()))
     with suppress(OSError):
         with atomic_path(_path(kind, key)) as temporary:
-            np.savez(temporary, allow_pickle=False, **arrays)
-        _evict(temporary.parent)
+            temporary.write_bytes(buffer.getbuffer())
+        _evict(temporary.parent, limit)
 
 
-def _evict(folder: Path) -> None:
-    room = float(os.environ.get("SCENESEG_CACHE_GB", DEFAULT_LIMIT_GB)) * 1e9
+def size_limit() -> float:
+    """In bytes."""
+    given = os.environ.get("SCENESEG_CACHE_GB", "").strip() or str(DEFAULT_LIMIT_GB)
+    match = re.fullmatch(r"(\d*\.?\d+(?:e-?\d+)?) *(?:([MGT])I?B?)?", given, re.IGNORECASE)
+    if match is None:
+        raise SceneSegError(f"SCENESEG_CACHE_GB is {given!r}. Set it to a number of gigabytes, such as 4 or 0.5.")
+    return float(match[1]) * {"M": 1e6, "G": 1e9, "T": 1e12}[(match[2] or "G").upper()]
+
+
+def _evict(folder: Path, room: float) -> None:
     entries = []
     for path in folder.glob("*.npz"):
         with suppress(FileNotFoundError):  # another run may be evicting too
