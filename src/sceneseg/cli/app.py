@@ -2,10 +2,13 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
+from typing import Annotated
 
 import typer
 
+from sceneseg import __version__
 from sceneseg.cli import commands
 from sceneseg.cli.parsing import Command
 from sceneseg.core.errors import SceneSegError
@@ -21,7 +24,23 @@ for module in iter_modules(commands.__path__):
     app.command(module.name.replace("_", "-"), cls=Command)(import_module(f"{commands.__name__}.{module.name}").command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sceneseg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # a name that the terminal cannot encode is escaped
+            stream.reconfigure(errors="backslashreplace")
     try:
         app()
     except SceneSegError as error:

@@ -15,9 +15,7 @@ from sceneseg.core.options import Options
 ScanPath = Annotated[Path, Argument(metavar="SCAN", help="A PLY, PCD, LAS, LAZ, E57, OBJ, GLB, text or NumPy file.")]
 Classes = Annotated[
     list[str] | None,
-    Option(
-        metavar="NAMES", help="Names between commas, scannet20, scannet200, or a .txt file with a name on each line."
-    ),
+    Option(metavar="NAMES", help="Names between commas, scannet20, scannet200, s3dis, or a .txt, .csv or .json file."),
 ]
 Model = Annotated[str | None, Option(metavar="FOLDER", help="The mask model. By default, the one in the package.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1... By default, a GPU if there is one.")]
@@ -51,22 +49,10 @@ def with_analysis(command: Callable[..., None]) -> Callable[..., None]:
 
 def parse_classes(values: list[str] | None) -> list[str] | None:
     """The names that one or more `--classes` give; None for the model's default vocabulary."""
+    from sceneseg.cli.class_lists import read_classes
     from sceneseg.core.vocabulary import resolve_classes
-    from sceneseg.io.checks import reading
 
-    if not values:
-        return None
-    names = []
-    for value in values:
-        if value.lower().endswith(".txt"):
-            with reading(value):
-                text = Path(value).read_text("utf-8-sig", "replace")
-            if "\ufffd" in text or "\0" in text:
-                raise SceneSegError(f"{value}: it is not UTF-8 text. Save it as UTF-8.")
-            names += [line.strip() for line in text.splitlines() if line.strip()]
-        else:
-            names += resolve_classes(value)
-    return resolve_classes(names)
+    return resolve_classes([name for value in values for name in read_classes(value)]) if values else None
 
 
 def parse_point(text: str) -> tuple[float, float, float]:
