@@ -177,3 +177,13 @@ def test_the_geometric_mean_and_the_windows():
     said = geometric_mean(diffusion, clip, null, torch.tensor([0.3, 0.7]))
     np.testing.assert_allclose(said[0], 0.8 * mixed / mixed.sum(), rtol=1e-5)
     assert (window_starts(1408, 512), window_starts(1024, 512)) == ([0, 512, 896], [0, 512])
+
+
+@pytest.mark.parametrize(("captions", "text"), [(False, "zebra"), (True, "a photo of a zebra.")])
+def test_each_model_classifies_with_the_wording_that_it_was_trained_on(captions, text, clip_folder, tmp_path):
+    write_checkpoint(tmp_path / "odise.pth", OdiseShape(**vars(TINY) | {"captions": captions}))
+    teacher, seen = load_teacher(TeacherSettings(str(tmp_path / "odise.pth"), str(clip_folder))), []
+    classify = teacher.network.classify
+    teacher.network.classify = lambda masks, texts: seen.append(texts) or classify(masks, texts)
+    teacher.classify(np.ones((1, 32), np.float32), np.ones((1, 25), np.float32), ["zebra"])
+    np.testing.assert_array_equal(seen[0], teacher.encoder.embed_texts([text]))

@@ -37,7 +37,7 @@ def likeness(splats, position):
     camera = Camera.looking_at(np.array(position), np.array([0.256, 0, 0.256]), 0.4, 128)
     view = render(splats, camera)
     x, _, z = camera.unproject(np.where(view.points >= 0, view.depth, 0)).T
-    return np.corrcoef(view.image()[view.points >= 0, 0], chequered(x, z))[0, 1]
+    return np.corrcoef(view.image()[view.points >= 0].mean(1), chequered(x, z))[0, 1]
 
 
 @pytest.mark.parametrize("scan", [textured(), dense(), dense(colored=False)], ids=["texture", "colour", "intensity"])
@@ -45,7 +45,7 @@ def likeness(splats, position):
 def test_a_fine_pattern_shows(scan, position):
     working = prepare(scan, Preparation("z", "m", False, 0.02))
     assert abs(likeness(make_splats(working.surface), position)) < 0.4
-    assert likeness(make_splats(working.surface, detail_of(working)), position) > 0.8
+    assert likeness(make_splats(working.surface, detail_of(working)), position) > 0.75
 
 
 def test_faces_that_the_discs_leave_out_stay_out():

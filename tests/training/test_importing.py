@@ -31,7 +31,7 @@ def _offline(monkeypatch):
     def refuse(*arguments):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(huggingface_hub, "model_info", refuse)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
-"""Models that transformers and diffusers load: finding their files, and loading them quietly."""
+"""Pretrained models: finding or downloading their files, and loading them quietly."""
 
+import errno
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,28 +8,66 @@ from typing import Any
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.progress import stage
 
+# The commits of the default models. What ships was fitted to these, whatever their publishers change later.
+REVISIONS = {
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "facebook/sam-vit-base": "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
+}
 _FILES = ("*.json", "*.txt", "model*.safetensors")
+_ADVICE = "fetch it on another machine (`sceneseg fetch`) and give its folder"
 
 
 def locate(
-    name: str, needed: Sequence[str] = ("config.json", "model.safetensors"), files: Sequence[str] = _FILES
+    name: str,
+    needed: Sequence[str] = ("config.json", "model.safetensors"),
+    files: Sequence[str] = _FILES,
+    advice: str = _ADVICE,
 ) -> Path:
-    """A folder, else a model whose `needed` files are in the Hugging Face cache, else a download of its `files`."""
+    """A folder, else a model whose `needed` files are in the Hugging Face cache, else a download of its `files`.
+
+    Only the download uses the network. If it fails, the error gives the cause and then the `advice`.
+    """
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     import huggingface_hub as hub
 
+    revision = REVISIONS.get(name)
     try:
-        cached = [hub.try_to_load_from_cache(name, file) for file in needed]
+        cached = [hub.try_to_load_from_cache(name, file, revision=revision) for file in needed]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parents[needed[0].count("/")]
         with stage(f"Downloading {name}"):
-            return Path(hub.snapshot_download(name, allow_patterns=list(files)))
+            hub.model_info(name, revision=revision)  # a download that cannot reach the hub takes a partial copy
+            return Path(hub.snapshot_download(name, revision=revision, allow_patterns=list(files)))
     except Exception as error:  # the client raises its own errors, those of its HTTP library, and the disk's
         raise SceneSegError(
-            f"The model {name} is needed, and is neither a folder nor to be had from Hugging Face "
-            f"({type(error).__name__}). Check the name and the network, or fetch it elsewhere and give its folder."
+            f"The model {name} is needed, is no folder, and could not be downloaded from Hugging Face: "
+            f"{_cause(error)}. Otherwise, {advice}."
         ) from error
+
+
+def _cause(error: BaseException) -> str:
+    """Why a download failed, and what to do. The client wraps the real failure in errors of its own."""
+    from huggingface_hub import errors
+
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.OfflineModeIsEnabled):
+        return "offline mode is on. Unset HF_HUB_OFFLINE"
+    if isinstance(error, errors.GatedRepoError):
+        return "it is gated. Accept its terms on its page, and log in with `hf auth login`"
+    if isinstance(error, errors.HFValidationError) or status in (401, 404):
+        return "there is no public model of that name. Check the name"
+    if status == 429:
+        return "the rate limit is reached (HTTP 429). Wait some minutes, or log in with `hf auth login`"
+    if status is not None:
+        return f"the server {'is down' if status >= 500 else 'refused'} (HTTP {status}). Try again later"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+        return f"its cache cannot be written ({error.strerror}). Set HF_HOME to a folder with room"
+    if error.__cause__ is not None:
+        return _cause(error.__cause__)
+    return f"there is no connection ({str(error)[:120] or type(error).__name__}). Check the network and any proxy"
 
 
 def load_pretrained(kind: Any, folder: Path, **options: Any) -> Any:

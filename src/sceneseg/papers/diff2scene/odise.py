@@ -130,7 +130,8 @@ class OdiseTeacher:
         bare, prompted = (
             self.encoder.embed_texts([form.format(w) for w in words]) for form in ("{}", "a photo of a {}.")
         )
-        logits, null = self.network.classify(*(torch.from_numpy(a).to(self.device) for a in (embeddings, bare)))
+        texts = prompted if self.network.shape.captions else bare  # as each model was trained
+        logits, null = self.network.classify(*(torch.from_numpy(a).to(self.device) for a in (embeddings, texts)))
         clip = torch.from_numpy(_CLIP_SHARPNESS * evidence[:, :-1] @ unit(prompted).T)
         counts = [len(group) for group in spellings]
         logits, clip = (

@@ -11,8 +11,8 @@ from safetensors.numpy import save_file
 from tokenizers import Tokenizer
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.progress import stage
 from sceneseg.io.checks import library, reading
+from sceneseg.vision.pretrained import locate
 
 PAPER_TOWER = "laion/CLIP-convnext_large_d_320.laion2B-s29B-b131K-ft-soup"
 WEIGHTS_FILE = "open_clip_pytorch_model.bin"
@@ -33,17 +33,8 @@ _RENAMES = [
 _LAYER_TENSORS = 16
 
 
-def download(repository: str, file: str, advice: str) -> Path:
-    import huggingface_hub
-
-    try:
-        with stage(f"Downloading {file}"):
-            return Path(huggingface_hub.hf_hub_download(repository, file))
-    except Exception as error:  # the client raises its own errors, those of its HTTP library, and the disk's
-        raise SceneSegError(
-            f"{file} of {repository} could not be downloaded from Hugging Face ({type(error).__name__}). "
-            f"Fetch it on another machine, and give it as {advice}."
-        ) from error
+def download(repository: str, file: str, option: str) -> Path:
+    return locate(repository, [file], [file], f"fetch its {file} on another machine and give it as {option}") / file
 
 
 def read_tokenizer(source: Path | None) -> Tokenizer:
