@@ -24,6 +24,7 @@ _COMPACTNESS = 2.0  # for a metre between two regions' centres
 _STEP = 16.0  # for a metre between two regions' planes
 _CONVEX = 0.3  # the share of its cost that a convex crease keeps: objects meet at concave ones
 _BLOCK, _BLOCK_TOLL = 0.4, 0.012  # metres; and the cost of merging across blocks of that size
+_LEAST_SIDE = 0.12  # metres: the contrast of a smaller region counts as if it were this large, which keeps details
 _MERGE_LIMIT = 0.033
 _MAX_SPREAD = 0.19  # metres, root mean square about the centre: a square 0.47 m across
 _MIN_POINTS = 5  # smaller regions join a neighbour at any cost
@@ -65,7 +66,8 @@ def _merge_cost(a: np.ndarray, b: np.ndarray) -> float:
     area = a[9] + b[9]
     step = (height_a * a[9] - height_b * b[9]) / area
     shape = turn * (_CONVEX if height_a + height_b < 0 else 1.0) + (_STEP * step) ** 2
-    cost = np.sqrt(a[9] * b[9] / area) * (shape + colour + _COMPACTNESS**2 * gap)
+    side = np.sqrt(a[9] * b[9] / area)
+    cost = max(side, _LEAST_SIDE) * (shape + colour) + side * _COMPACTNESS**2 * gap
     cost = cost + _BLOCK_TOLL if _in_different_blocks(a, b) else 0.9 * cost
     if min(a[11], b[11]) < _MIN_POINTS:
         return _MERGE_LIMIT * cost / (_MERGE_LIMIT + cost)
@@ -140,7 +142,7 @@ def orient(
 def compact_superpoints(
     xyz: np.ndarray, rgb: np.ndarray | None, normals: np.ndarray, patches: np.ndarray, near: Neighbours
 ) -> np.ndarray:
-    """int32 [n]: superpoints that follow creases and colour edges, none much over half a metre across."""
+    """int32 [n]: superpoints that follow creases and colour edges, from a few points to half a metre across."""
     features = _features(xyz, normals, rgb)
     labels = _merge(patches, features, near)
     labels = refine(labels, features, near.areas, near.indices, rounds=2, flatness=_STEP)
