@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark wheels
 
 demo: $(VENV)/.product
 	$(BIN)/sceneseg demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.development
 
 benchmark: $(VENV)/.development
 	$(BIN)/python -m benchmarks
+
+wheels: $(VENV)/.development
+	$(BIN)/python scripts/check_wheels.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
