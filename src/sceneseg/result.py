@@ -1,7 +1,8 @@
 """What `segment` returns: labels that can be saved, exported and loaded again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +15,46 @@ from sceneseg.core.labels import Box, Labels, SceneObject, group_rows
 from sceneseg.core.palette import Coloring
 from sceneseg.core.scan import Scan
 from sceneseg.geometry.boxes import fit_box
+from sceneseg.structure import Opening, Relation, Room, Storey, Structure, Wall, room_of, structure_of
 
 
 @dataclass(frozen=True, eq=False)
 class Result(Labels):
-    """Labels that can be saved and exported."""
+    """Labels that can be saved and exported, with the building that they show."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # The objects find their rooms through a twin, because a reference to `self` would be a cycle, which
+        # keeps a large scan in memory until the garbage collector comes by.
+        values = {part.name: getattr(self, part.name) for part in fields(Labels) if part.init}
+        twin = Labels(**values | {"objects": [replace(item, find_room=None) for item in self.objects]})
+        object.__setattr__(self, "derived", twin.derived)
+        object.__setattr__(self, "objects", [replace(item, find_room=partial(room_of, twin)) for item in self.objects])
+
+    @property
+    def structure(self) -> Structure:
+        """The storeys, rooms, walls, openings and relations, worked out from the labels on first use."""
+        return structure_of(self)
+
+    @property
+    def storeys(self) -> list[Storey]:
+        return self.structure.storeys
+
+    @property
+    def rooms(self) -> list[Room]:
+        return self.structure.rooms
+
+    @property
+    def walls(self) -> list[Wall]:
+        return self.structure.walls
+
+    @property
+    def openings(self) -> list[Opening]:
+        return self.structure.openings
+
+    @property
+    def relations(self) -> list[Relation]:
+        return self.structure.relations
 
     @classmethod
     def from_labels(

@@ -1,6 +1,8 @@
 """Named objects and the labels of a scan, in the user's own coordinates and row order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,10 @@ class Box:
     size: np.ndarray  # float64 [3]: length, width, height, in metres
     axes: np.ndarray  # float64 [3, 3]: unit rows along length, width and up, in the file's axes
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain types, as in objects.json."""
+        return {"center": rounded(self.center, 6), "size": rounded(self.size, 4), "axes": rounded(self.axes, 8)}
+
 
 @dataclass(frozen=True, eq=False)
 class SceneObject:
@@ -25,6 +31,12 @@ class SceneObject:
     box: Box = field(repr=False)
     indices: np.ndarray = field(repr=False)  # int [k], the object's rows of the scan, rising
     scan_size: int = field(repr=False)
+    find_room: Callable[["SceneObject"], int | None] | None = field(default=None, repr=False, kw_only=True)
+
+    @property
+    def room(self) -> int | None:
+        """The id of the room that holds it, among `Result.rooms`."""
+        return None if self.find_room is None else self.find_room(self)
 
     @property
     def mask(self) -> np.ndarray:
@@ -32,6 +44,11 @@ class SceneObject:
         mask = np.zeros(self.scan_size, bool)
         mask[self.indices] = True
         return mask
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain types, as in objects.json."""
+        facts = {"id": int(self.id), "name": self.name, "score": rounded(self.score, 4), "points": len(self.indices)}
+        return facts | {"box": self.box.to_dict(), "room": self.room}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +64,7 @@ class Labels:
     reviewed: np.ndarray | None = field(default=None, repr=False)  # bool [N], rows that a person has checked
     face_semantic: np.ndarray | None = field(default=None, repr=False)  # int32 [F]; from the corners if not given
     face_instance: np.ndarray | None = field(default=None, repr=False)
+    derived: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # what was worked out from them
 
     def __post_init__(self) -> None:
         if self.scan.faces is not None and (self.face_semantic is None or self.face_instance is None):
@@ -55,6 +73,13 @@ class Labels:
             majority = np.where(agree, b, a)
             object.__setattr__(self, "face_semantic", self.semantic[majority])
             object.__setattr__(self, "face_instance", self.instance[majority])
+
+
+def rounded(values: np.ndarray | float | None, digits: int) -> Any:
+    """Plain floats, or lists of them, that print with at most `digits` decimals. None stays None."""
+    if values is None:
+        return None
+    return (np.round(np.asarray(values, np.float64), digits) + 0.0).tolist()  # adding zero drops the sign of -0.0
 
 
 def group_rows(labels: np.ndarray) -> dict[int, np.ndarray]:
