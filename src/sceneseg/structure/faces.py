@@ -44,7 +44,7 @@ class Face:
 
 
 def find_faces(points: Points, labelled: bool) -> list[Face]:
-    """The faces among a storey's points. Unless walls are `labelled`, any upright surface without a class may be one."""
+    """The faces in a storey. Unless walls are `labelled`, any upright surface without a class may be one."""
     ceiling = points[points.ceiling]
     under_ceiling = np.zeros(len(points), bool)
     if ceiling.areas.sum() > 0.3 * points.areas[points.floor].sum() and len(ceiling):
