@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from labelled_rooms import true_result
+from tiny_image_model import write_image_model
 
 from sceneseg import SceneSegError
 from sceneseg.cli.batch import plan_jobs, run_job, run_jobs
@@ -151,3 +152,28 @@ def test_a_cluster_that_does_not_answer_is_named(analysis, tmp_path):
                     plan_jobs([tmp_path / "a.ply"], tmp_path, analysis), partial(run_on_ray, address=address, workers=1)
                 )
             )
+
+
+def test_another_image_model_in_the_environment_redoes_the_work(analysis, write_room, tmp_path, monkeypatch):
+    write_room("scans/a.npy")
+    [job] = plan_jobs([tmp_path / "scans"], tmp_path / "out", replace(analysis, image_model=None), CLASSES)
+    monkeypatch.setenv("SCENESEG_IMAGE_MODEL", analysis.image_model)
+    assert [run_job(job).status, run_job(job).status] == ["done", "skipped"]
+    monkeypatch.setenv("SCENESEG_IMAGE_MODEL", str(write_image_model(tmp_path / "other", seed=1)))
+    assert run_job(job).status == "done"
+
+
+@pytest.mark.parametrize("size", [0, 300])
+def test_a_result_that_was_cut_short_is_not_up_to_date(analysis, write_room, tmp_path, size):
+    write_room("scans/a.npy")
+    [job] = plan_jobs([tmp_path / "scans"], tmp_path / "out", analysis, CLASSES)
+    run_job(job)
+    os.truncate(job.folder / "labelled.ply", size)
+    assert run_job(job).status != "skipped"
+
+
+def test_exported_tables_are_no_scans(write_room, tmp_path):
+    write_room("scans/a.npy")
+    table = true_result().export(tmp_path / "scans/objects of a.csv")
+    (tmp_path / "scans/resaved.csv").write_text(table.read_text().replace(",", ";"), "utf-8-sig")
+    assert [job.scan.name for job in plan_jobs([tmp_path / "scans"], tmp_path / "out", Options())] == ["a.npy"]

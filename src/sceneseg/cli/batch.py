@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +21,7 @@ from sceneseg.io.folder import FILES, LABELS, check_folder, is_untouched, read_r
 from sceneseg.io.formats.text import looks_like_points
 from sceneseg.io.read import READERS, read_scan
 from sceneseg.io.writing import STAGE_PATTERN
+from sceneseg.result import load_result
 from sceneseg.scene import Scene
 from sceneseg.segmenters import load_segmenter
 
@@ -70,8 +74,17 @@ def find_scans(folder: Path) -> Iterator[Path]:
             if suffix not in READERS or path.name.startswith(".") or (is_result and path.name in FILES):
                 continue
             is_buffer = suffix == ".bin" and any(name.lower().endswith(".gltf") for name in files)
-            if not is_buffer and (suffix != ".txt" or looks_like_points(path)):
+            if not is_buffer and not _is_own_table(path) and (suffix != ".txt" or looks_like_points(path)):
                 yield path
+
+
+def _is_own_table(path: Path) -> bool:
+    """Whether it is an exported table of objects, also after a spreadsheet has saved it."""
+    if READERS[path.suffix.lower()] != "text":
+        return False
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+        return {"name", "score", "center_x", "length_m"} <= set(re.findall(r"\w+", file.readline(4096)))
+    return False
 
 
 def _result_names(depths: dict[Path, int]) -> dict[Path, Path]:
@@ -142,8 +155,8 @@ def _run(job: Job) -> Outcome:
         folder = folder.with_name(_marked(folder.name, job.scan))  # an earlier run gave that name to another scan
         record = read_record(folder)
     if record and all(record.job.get(part) == identity[part] for part in ("scan", "settings")):
-        kept = (is_untouched(folder, name, record) if job.overwrite else (folder / name).exists() for name in FILES)
-        if all(kept):
+        kept = (is_untouched(folder, name, record) for name in FILES)
+        if all(kept) or (not job.overwrite and _opens(folder)):
             return Outcome(str(job.scan), str(folder), "skipped")
     check_folder(folder, scan.source, overwrite=job.overwrite)
     scene = Scene(scan, job.analysis)
@@ -155,6 +168,17 @@ def _run(job: Job) -> Outcome:
     return Outcome(str(job.scan), str(folder), "done", message, len(result.objects))
 
 
+def _opens(folder: Path) -> bool:
+    """Whether a result whose files were changed is still whole, so that the changes are someone's edits."""
+    if not all((folder / name).is_file() and (folder / name).stat().st_size for name in FILES):
+        return False
+    try:
+        load_result(folder)
+    except SceneSegError:
+        return False
+    return True
+
+
 def _scan_key(scan: Scan) -> str:
     texture = () if scan.texture is None else (scan.texture.image, scan.texture.uv, *scan.texture.images)
     arrays = scan.points, scan.colors, scan.faces, scan.normals, scan.intensity, scan.viewpoints, *scan.fields.values()
@@ -164,8 +188,11 @@ def _scan_key(scan: Scan) -> str:
 def _settings_key(job: Job) -> str:
     """The classes, the options and the models. Where the work runs, and where the mask model lies, do not count."""
     analysis = job.analysis
-    inputs = [Path(path) for path in (analysis.frames, analysis.image_model, analysis.superpoints) if path]
+    chosen = {name: value for name, value in sorted(os.environ.items()) if fnmatch(name, "SCENESEG_*_MODEL") and value}
+    inputs = [
+        Path(path) for path in (analysis.frames, analysis.image_model, analysis.superpoints, *chosen.values()) if path
+    ]
     files = [file for path in inputs for file in sorted([path, *path.rglob("*")]) if file.is_file()]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     options = replace(analysis.absolute(), model=None, device=None)
-    return content_key(__version__, job.classes, options, stamps, load_segmenter(analysis).digest)
+    return content_key(__version__, job.classes, options, chosen, stamps, load_segmenter(analysis).digest)
