@@ -10,6 +10,7 @@ from sceneseg.core.scan import Scan
 from sceneseg.core.vocabulary import canonical
 from sceneseg.geometry.boxes import fit_box
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.floors import UPWARD, find_floors
 from sceneseg.geometry.neighbours import find_neighbours
 from sceneseg.geometry.normals import estimate_normals
 from sceneseg.geometry.rows import is_flat, to_shades, valid_rows
@@ -20,7 +21,7 @@ _MAX_ROWS = 2_000_000
 _CELLS_ACROSS = 520
 _NOISE = 0.015  # metres; finer cells would show a depth camera's noise, and no more of the room
 _CLAY = (192, 186, 176)
-_STOREY = 2.0  # metres; floors closer than this are one storey
+_OVERLAP = 1.25  # a disc's radius over the distance between neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def picture_cloud(result: Labels) -> tuple[Cloud, Frame]:
     kept = inside[np.minimum.reduceat(order, bounds[:-1])]
     xyz = xyz[kept]
     near = find_neighbours(xyz, cell)
-    radii = np.minimum(1.25 * np.sqrt(near.areas), 3 * near.spacing).clip(cell).astype(np.float32)
+    radii = np.minimum(_OVERLAP * np.sqrt(near.areas), 3 * near.spacing).clip(cell).astype(np.float32)
     return Cloud(xyz, estimate_normals(xyz, near.indices), radii, *(part[kept] for part in parts[1:])), frame
 
 
@@ -126,22 +127,6 @@ def split_storeys(cloud: Cloud, classes: list[str]) -> list[Storey]:
 
 
 def _floor_heights(cloud: Cloud, classes: list[str]) -> list[float]:
-    level = cloud.is_class(classes, "floor") & (np.abs(cloud.normals[:, 2]) > 0.9)
-    if level.sum() < 0.02 * len(cloud):
-        return [float(np.quantile(cloud.xyz[:, 2], 0.02))]
-    heights, areas = cloud.xyz[level, 2], cloud.radii[level] ** 2
-    floors: list[float] = []
-    least = 0.0
-    while areas.sum() > 0 and len(floors) < 12:
-        sums, edges = np.histogram(heights, min(int(np.ptp(heights) / 0.2) + 1, 1000), weights=areas)
-        least = least or 0.15 * sums.max()
-        if sums.max() < least:
-            break
-        floors.append(
-            float(np.median(heights[(heights >= edges[sums.argmax()]) & (heights <= edges[sums.argmax() + 1])]))
-        )
-        areas = areas * (np.abs(heights - floors[-1]) > _STOREY)
-    # A "floor" with nothing standing on it is a mislabelled ceiling or a roof.
-    z = cloud.xyz[:, 2]
-    lived_on = [floor for floor in floors if np.mean((z > floor + 0.3) & (z < floor + 1.8)) > 0.02]
-    return sorted(lived_on, reverse=True) or [float(np.quantile(z, 0.02))]
+    """From the top down. These normals have no sign, so only labels tell a floor from a ceiling."""
+    upward = cloud.is_class(classes, "floor") & (np.abs(cloud.normals[:, 2]) > UPWARD)
+    return find_floors(cloud.xyz[:, 2], upward, (cloud.radii / _OVERLAP) ** 2)[::-1].tolist()
