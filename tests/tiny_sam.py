@@ -50,3 +50,18 @@ class ColorTeacher:
 
     def classify(self, embeddings, evidence, names):
         return np.array([[NAMES[box] in name for name in names] for box in evidence[:, 0]], np.float32)
+
+
+def write_sam2(folder):
+    from transformers import Sam2Config, Sam2Model
+
+    torch.manual_seed(0)
+    widths = [8, 16, 32, 64]
+    backbone = {"model_type": "sam2_hiera_det_model", "hidden_size": 8, "embed_dim_per_stage": widths}
+    backbone |= {"blocks_per_stage": [1, 1, 2, 1], "global_attention_blocks": [3]}
+    vision = {"backbone_config": backbone, "backbone_channel_list": widths[::-1], "fpn_hidden_size": 16}
+    vision |= {"model_type": "sam2_vision_model", "backbone_feature_sizes": [[64, 64], [32, 32], [16, 16]]}
+    decoder = {"hidden_size": 16, "mlp_dim": 16, "num_attention_heads": 2, "iou_head_hidden_dim": 16}
+    parts = {"vision_config": vision, "prompt_encoder_config": {"hidden_size": 16, "image_size": 256}}
+    Sam2Model(Sam2Config(**parts, mask_decoder_config=decoder, initializer_range=0.3)).save_pretrained(folder)
+    return folder

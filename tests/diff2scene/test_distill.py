@@ -20,9 +20,10 @@ from sceneseg.evaluation.run import evaluate
 from sceneseg.papers.diff2scene.ensemble import Ensemble
 from sceneseg.papers.diff2scene.minkunet import MinkUNet
 from sceneseg.papers.diff2scene.student import Part, load_student
-from sceneseg.papers.diff2scene.teachers import load_teacher
+from sceneseg.papers.diff2scene.teachers import TeacherSettings, load_teacher
 from sceneseg.sparse import use_backend, voxelize
 from sceneseg.training.distill import distill, mask_distillation
+from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL
 from sceneseg.vision.teachers import SalientMasks
 
 SMALL = ["network.voxel=0.12", "network.width=0.1", "schedule.batch=2", "schedule.rate=0.02", "data.held_out=0.25"]
@@ -179,3 +180,9 @@ def test_the_command_distils_from_frames_alone(capture, sam_folder, clip_folder,
         distill(capture, tmp_path)
     with pytest.raises(SceneSegError, match="does not exist"):
         distill(capture, tmp_path / "new", teacher="absent.pth")
+
+
+def test_a_model_keeps_the_image_model_that_it_was_distilled_from(trained, monkeypatch):
+    monkeypatch.delenv("SCENESEG_IMAGE_MODEL", raising=False)
+    assert load_student(trained.folder).config.teacher["image_model"] == DEFAULT_IMAGE_MODEL
+    assert TeacherSettings.stored({"name": "sam", "image_model": ""}).image_model == "google/siglip-base-patch16-224"

@@ -5,7 +5,7 @@ import pytest
 import torch
 from captured import room_scan, room_surface, shots
 from PIL import Image
-from tiny_sam import ANY_MASK, ColorSam
+from tiny_sam import ANY_MASK, ColorSam, write_sam2
 from tiny_training import write_small_default
 
 import sceneseg
@@ -41,7 +41,7 @@ def test_masks_span_the_image_at_any_size_and_are_cached(sam_folder):
     assert len(masks) and masks.shape[1:] == (24, 32)
     again = Sam(sam_folder, "cpu", settings)
     np.testing.assert_array_equal(again.everything(IMAGE), masks)
-    assert "model" not in vars(again)
+    assert "network" not in vars(again)
     assert Sam(sam_folder, "cpu", replace(settings, least_quality=99)).everything(IMAGE).shape == (0, 24, 32)
 
 
@@ -115,3 +115,19 @@ def test_only_high_quality_asks_sam(capture, tmp_path, monkeypatch):
         scene = sceneseg.analyze(room_scan()[0], quality=quality, **options)
         scene.segmenter.network.joined = lambda _: found
         np.testing.assert_array_equal(scene.segmenter.objects.owner, expected)
+
+
+def test_sam_2_gives_the_masks_of_transformers(tmp_path):
+    from transformers import Sam2Model
+
+    sam = Sam(str(write_sam2(tmp_path)), "cpu", replace(ANY_MASK, side=256, same_mask=1))
+    sam.dtype, image = torch.float32, np.array(Image.fromarray(IMAGE).resize((256, 256)))
+    pixels = torch.tensor((image / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).permute(2, 0, 1)[None].float()
+    with torch.no_grad():
+        said = Sam2Model.from_pretrained(tmp_path)(pixels, input_points=torch.tensor([[[[64.0, 128.0]]]]))
+    scores, order = said.iou_scores[0, 0].sort(descending=True, stable=True)
+    expected = 255 * said.pred_masks[0, 0, order].sigmoid().numpy()
+    masks, quality = sam.at_points(image, np.array([[0.25, 0.5]]))
+    assert expected.std() > 5
+    np.testing.assert_allclose(masks, expected, atol=1)
+    np.testing.assert_allclose(quality, scores, atol=1e-4)

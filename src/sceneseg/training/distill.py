@@ -120,6 +120,7 @@ def distill(
     processes = require("accelerate", "train").PartialState(cpu=not on_gpu, timeout=timedelta(days=7))
     place = str(processes.device) if device in (None, "auto", "cuda") else device
     say = say if processes.is_main_process else lambda remark: None
+    choice = choice.resolved()
     tutor = load_teacher(choice, place)
 
     library = Library(folder / lessons.FOLDER, tutor, shape.voxel, data.photos)

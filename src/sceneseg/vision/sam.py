@@ -1,20 +1,19 @@
-"""Segment Anything through transformers: every mask of an image, or the mask in each box."""
+"""Segment Anything: every mask of an image, the masks at given points, or the mask in each box."""
 
 import os
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional
 
 from sceneseg.core import cache
 from sceneseg.vision.checkpoints import Checkpoint
 from sceneseg.vision.precision import Precision
-from sceneseg.vision.pretrained import load_pretrained, locate
+from sceneseg.vision.pretrained import locate
+from sceneseg.vision.sam_models import SamNetwork, load_network
 
 DEFAULT_SAM = "facebook/sam-vit-base"
 _MEAN, _SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -24,7 +23,7 @@ _MEAN, _SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 class SamSettings:
     """The defaults are those of SAM's automatic mask generator."""
 
-    side: int = 1024  # pixels; SAM was trained at 1024, and multiples of 224 fill its attention windows
+    side: int = 1024  # pixels; SAM was trained at 1024. Multiples of 224 fill its windows, and SAM 2 takes 448 as 512
     grid: int = 32  # prompts along the image's longer side
     least_quality: float = 0.88  # the predicted IoU
     least_stability: float = 0.95
@@ -54,76 +53,67 @@ class Sam:
         return cache.content_key(self._checkpoint.fingerprint, self.settings)
 
     @cached_property
-    def model(self) -> Any:
-        """With its grid of positions resampled for `settings.side`. Prompts' positions need float32."""
-        from transformers import SamModel
+    def network(self) -> SamNetwork:
+        kind = str(self._checkpoint.settings("config.json").get("model_type"))
+        return load_network(self._checkpoint.folder, kind, self.settings.side, self.device, self.dtype)
 
-        model = load_pretrained(SamModel, self._checkpoint.folder).to(self.device)
-        encoder, prompts, side = model.vision_encoder, model.prompt_encoder, self.settings.side
-        cells = side // model.config.vision_config.patch_size
-        table = functional.interpolate(encoder.pos_embed.permute(0, 3, 1, 2), (cells, cells), mode="bicubic")
-        encoder.pos_embed.data = table.permute(0, 2, 3, 1).contiguous()
-        encoder.patch_embed.image_size, prompts.input_image_size = (side, side), side
-        prompts.image_embedding_size = cells, cells
-        model.config.prompt_encoder_config.image_embedding_size = cells
-        encoder.to(self.dtype)
-        model.mask_decoder.to(self.dtype)
-        return model
-
-    def _embed(self, image: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """The embedding [1, C, h, w] of the image without its padding, and the width and height that it was given."""
-        side = self.settings.side
-        patch = self.model.config.vision_config.patch_size
-        size = (np.array(image.shape[1::-1]) * side / max(image.shape[:2]) / patch).round().clip(1).astype(int) * patch
-        resized = np.array(Image.fromarray(image).resize(size.tolist(), Image.Resampling.BILINEAR), np.float32)
+    def _embed(self, image: np.ndarray) -> tuple[list[Tensor], Tensor]:
+        """The image's features, and the width and height at which it was read."""
+        size = self.network.image_size(image.shape[1], image.shape[0])
+        resized = np.array(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR), np.float32)
         pixels = torch.from_numpy((resized - _MEAN) / _SPREAD).permute(2, 0, 1)[None].to(self.device, self.dtype)
-        padded = functional.pad(pixels, (0, side - size[0], 0, side - size[1]))
-        return self.model.vision_encoder(padded)[0][..., : size[1] // patch, : size[0] // patch], size
+        return self.network.embed(pixels), torch.tensor(size, dtype=torch.float32, device=self.device)
 
-    def _decode(self, embedding: Tensor, points: Tensor | None, boxes: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Logits [R, 4h, 4w] and predicted IoUs [R]: three for each of `points` [P, 2], one for each of `boxes`."""
+    def _decode(self, features: list[Tensor], points: Tensor | None, boxes: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Logits [R, h, w] and predicted IoUs [R]: three for each of `points` [P, 2], one for each of `boxes`."""
         if points is not None:
-            points = points[None, :, None].to(self.device)
+            points = points[None, :, None]
         labels = None if points is None else torch.ones(points.shape[:3], dtype=torch.int, device=self.device)
-        sparse, dense = self.model.prompt_encoder(points, labels, boxes if boxes is None else boxes[None], None)
-        dense, places = (
-            table[..., : embedding.shape[2], : embedding.shape[3]].to(self.dtype)
-            for table in (dense, self.model.get_image_wide_positional_embeddings())
-        )
-        logits, quality = self.model.mask_decoder(embedding, places, sparse.to(self.dtype), dense, boxes is None)
+        prompts, dense = self.network.model.prompt_encoder(points, labels, None if boxes is None else boxes[None], None)
+        logits, quality = self.network.decode(features, prompts.to(self.dtype), dense, boxes is None)
         return logits.flatten(0, 2), quality.flatten().float()
 
     def everything(self, image: np.ndarray) -> np.ndarray:
-        """uint8 [Q, h, w], best first: the probabilities (of 255) of each mask, over all of `image` [H, W, 3]."""
-        key = cache.content_key(cache.code_key(__name__), self.key, image)
+        """As `at_points`, from a grid over all of the image."""
+        size = np.array(image.shape[1::-1])
+        counts = (self.settings.grid * size / size.max()).round().clip(1)
+        across, down = ((np.arange(count) + 0.5) / count for count in counts)
+        return self.at_points(image, np.array([(x, y) for x in across for y in down]))[0]
+
+    def at_points(self, image: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The good and distinct masks at `places` [P, 2], which are shares of the size of `image` [H, W, 3].
+
+        Returns their probabilities (uint8 [Q, h, w], of 255, over the whole image) and predicted IoUs, best first.
+        """
+        key = cache.content_key(cache.code_key(__name__, load_network.__module__), self.key, image, places)
         if (arrays := cache.load("sam", key)) is None:
-            cache.store("sam", key, arrays := {"masks": self._everything(image)})
-        return arrays["masks"]
+            cache.store("sam", key, arrays := self._at_points(image, places))
+        return arrays["masks"], arrays["scores"]
 
     @torch.inference_mode()
-    def _everything(self, image: np.ndarray) -> np.ndarray:
-        embedding, size = self._embed(image)
-        settings, counts = self.settings, (self.settings.grid * size / size.max()).round().clip(1)
-        axes = [(torch.arange(count) + 0.5) * length / count for count, length in zip(counts, size, strict=True)]
-        found, scores = [], []
-        for points in torch.cartesian_prod(*axes).float().split(4 if self.device.type == "cpu" else 64):
-            logits, quality = self._decode(embedding, points, None)
+    def _at_points(self, image: np.ndarray, places: np.ndarray) -> dict[str, np.ndarray]:
+        features, size = self._embed(image)
+        settings, found, scores = self.settings, [], []
+        for points in (size.new_tensor(places) * size).split(4 if self.device.type == "cpu" else 64):
+            logits, quality = self._decode(features, points, None)
             stability = (logits > 1).sum((1, 2)) / (logits > -1).sum((1, 2)).clamp(min=1)
             good = (quality > settings.least_quality) & (stability >= settings.least_stability)
             found.append(logits[good])
             scores.append(quality[good])
-        logits = torch.cat(found)[torch.cat(scores).argsort(descending=True, stable=True)]
+        quality, order = torch.cat(scores).sort(descending=True, stable=True)
+        logits = torch.cat(found)[order]
         inside = (logits > 0).flatten(1).float()
         shared = inside @ inside.T
         ious = shared / (shared.diag()[:, None] + shared.diag() - shared).clamp(min=1)
-        return _probabilities(logits[suppress(ious.cpu().numpy(), settings.same_mask)])
+        kept = suppress(ious.cpu().numpy(), settings.same_mask)
+        return {"masks": _probabilities(logits[kept]), "scores": quality[kept].cpu().numpy()}
 
     @torch.inference_mode()
     def inside(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """As `everything`, for each of `boxes` [Q, 4]: left, top, right and bottom, as shares of the image's size."""
-        embedding, size = self._embed(image)
-        corners = torch.from_numpy(boxes * np.tile(size, 2)).to(self.device, torch.float32)
-        return _probabilities(torch.cat([self._decode(embedding, None, part)[0] for part in corners.split(16)]))
+        features, size = self._embed(image)
+        corners = size.new_tensor(boxes) * size.repeat(2)
+        return _probabilities(torch.cat([self._decode(features, None, part)[0] for part in corners.split(16)]))
 
 
 def _probabilities(logits: Tensor) -> np.ndarray:
@@ -141,7 +131,7 @@ def suppress(ious: np.ndarray, threshold: float) -> list[int]:
 
 
 def load_sam(name: str | None = None, device: str = "cpu", settings: SamSettings | None = None) -> Sam:
-    """SAM by its Hugging Face name or its folder; by default SCENESEG_SAM_MODEL, else ViT-B."""
+    """SAM or SAM 2 by its Hugging Face name or its folder; by default SCENESEG_SAM_MODEL, else ViT-B."""
     name = name or os.environ.get("SCENESEG_SAM_MODEL") or DEFAULT_SAM
     return _sam(name, str(device), settings or settings_for(device))
 

@@ -30,7 +30,7 @@ class Diff2SceneSegmenter(DefaultSegmenter):
             raise SceneSegError(f"{folder} is a distilled model, which names a scan from its photos. Give --frames.")
         super().__init__(load_model(None, options.device), options)
         self.student = load_student(folder, options.device)
-        self.teacher = load_teacher(TeacherSettings(**self.student.config.teacher), str(self.model.device), folder)
+        self.teacher = load_teacher(TeacherSettings.stored(self.student.config.teacher), str(self.model.device), folder)
         if self.teacher.space != self.student.config.space:
             raise SceneSegError(
                 f"{folder} was distilled from another image model than the one that its config.json now leads to. "

@@ -1,11 +1,14 @@
 """Choosing a 2D teacher: a frozen model that finds masks in an image and gives each an embedding."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.vision.checkpoints import model_name
 from sceneseg.vision.teachers import Teacher
+
+_IMAGE_MODEL_OF_0_1 = "google/siglip-base-patch16-224"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,18 @@ class TeacherSettings:
     image_model: str = ""  # CLIP or SigLIP
     sam_model: str = ""
     diffusion_model: str = ""  # Stable Diffusion, for ODISE
+
+    def resolved(self) -> "TeacherSettings":
+        """With the image model named, so that a distilled model finds it again whatever the default becomes."""
+        return replace(self, image_model=model_name(self.image_model)) if self.name == "sam" else self
+
+    @classmethod
+    def stored(cls, settings: dict[str, str]) -> "TeacherSettings":
+        """From a distilled model's settings. Release 0.1.0 left its default image model unnamed."""
+        found = cls(**settings)
+        if found.name == "sam" and not found.image_model:
+            return replace(found, image_model=os.environ.get("SCENESEG_IMAGE_MODEL") or _IMAGE_MODEL_OF_0_1)
+        return found
 
 
 def load_teacher(settings: TeacherSettings, device: str = "cpu", home: Path | None = None) -> Teacher:
