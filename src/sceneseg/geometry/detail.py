@@ -6,10 +6,10 @@ The discs' depths say what is in view, so whatever a rendering cuts away is left
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from PIL import Image
 
 from sceneseg.core.frame import Frame
+from sceneseg.core.jit import njit
 from sceneseg.core.scan import Scan
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import thin

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba import njit
 from PIL import Image
 
+from sceneseg.core.jit import njit
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys
