@@ -1,6 +1,6 @@
 """What `segment` returns: labels that can be saved, exported and loaded again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from os import PathLike
@@ -123,13 +123,27 @@ class Result(Labels):
         *,
         format: str | None = None,
         colors: Coloring = "true",
+        classes: str | Iterable[str] | None = None,
+        rooms: int | str | Iterable[int | str] | None = None,
+        min_score: float = 0.0,
+        structure_only: bool = False,
         overwrite: bool = False,
     ) -> Path:
-        """Write one export. `format` is one of `sceneseg.io.exports.FORMATS`; by default the extension decides."""
-        from sceneseg.io.exports import export
+        """Write one export. `format` is one of `sceneseg.io.exports.FORMATS`; by default the extension decides.
 
-        export(self, Path(path), format, colors, overwrite)
+        It holds only what passes every filter given: `classes`, `rooms` (ids or names), the `min_score` of objects,
+        and `structure_only` for walls, floors, ceilings, doors, windows, columns and stairs.
+        """
+        from sceneseg.io.exports import Selection, export
+
+        export(self, Path(path), format, colors, Selection(classes, rooms, min_score, structure_only), overwrite)
         return Path(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain types: the content of objects.json."""
+        from sceneseg.io.exports.tables import describe
+
+        return describe(self)
 
 
 def load_result(folder: str | PathLike[str]) -> Result:

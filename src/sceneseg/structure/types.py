@@ -1,11 +1,12 @@
 """The parts of a building. Positions are in the file's coordinates and units; sizes are in metres."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from sceneseg.core.frame import Frame
+from sceneseg.core.labels import rounded
 
 if TYPE_CHECKING:
     from shapely import Polygon
@@ -76,10 +77,14 @@ class Relation(NamedTuple):
     kind: str
     target: int
 
+    @property
+    def target_type(self) -> Literal["object", "wall", "room"]:
+        return "wall" if self.kind.endswith(" wall") else "room" if self.kind in ("on floor", "on ceiling") else "object"
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """In each list, an entry's id is its index."""
+    """In each list of a whole result, an entry's id is its index."""
 
     frame: Frame = field(repr=False)  # the result's frame, turned so that most walls run along x and y
     storeys: list[Storey] = field(default_factory=list)
@@ -87,6 +92,7 @@ class Structure:
     walls: list[Wall] = field(default_factory=list)
     openings: list[Opening] = field(default_factory=list)
     relations: list[Relation] = field(default_factory=list, repr=False)
+    _floors: dict = field(default_factory=dict, init=False, repr=False)  # for each storey, an index of its rooms
 
     def plan(self, points: np.ndarray) -> np.ndarray:
         """float64 [..., 2]: metres along x and y of `frame`, for `points` [..., 3] in the file's coordinates."""
@@ -117,4 +123,23 @@ class Structure:
             found[rows[near]] = np.array([room.id for room in rooms], np.int32)[nearest]
         return found
 
-    _floors: dict = field(default_factory=dict, init=False, repr=False)  # for each storey, an index of its rooms
+    def to_dict(self) -> dict[str, list[dict[str, Any]]]:
+        """Plain types, as in objects.json."""
+        return {
+            "storeys": [_plain(storey) for storey in self.storeys],
+            "rooms": [_plain(room) for room in self.rooms],
+            "walls": [_plain(wall) | {"inferred": wall.inferred} for wall in self.walls],
+            "openings": [_plain(opening) for opening in self.openings],
+            "relations": [relation._asdict() | {"target_type": relation.target_type} for relation in self.relations],
+        }
+
+
+def _plain(value: Any) -> Any:
+    """Positions get six decimals, and sizes three."""
+    if is_dataclass(value):
+        return {part.name: _plain(getattr(value, part.name)) for part in fields(value)}
+    if isinstance(value, tuple):
+        return [_plain(part) for part in value]
+    if isinstance(value, np.ndarray | float):
+        return rounded(value, 6 if isinstance(value, np.ndarray) else 3)
+    return value

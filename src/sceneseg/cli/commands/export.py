@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from sceneseg.cli.options import Overwrite
+from sceneseg.cli.options import Overwrite, parse_classes
 
 
 def command(
@@ -15,13 +15,23 @@ def command(
             "-o",
             metavar="PATH",
             help="A .las, .laz, .ply, .glb, .json or .csv file; .svg or .png for a floor plan; "
-            "or a folder for one file per object. Repeatable.",
+            ".dxf or .ifc for CAD and BIM; or a folder for one file per object. Repeatable.",
         ),
     ],
     form: Annotated[
         str | None, Option("--format", metavar="NAME", help="Where the extension does not say: preview or objects.")
     ] = None,
     colors: Annotated[Literal["true", "class", "object"], Option(help="What the points' colours show.")] = "true",
+    classes: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Only these classes: names with commas, or a file of them.")
+    ] = None,
+    rooms: Annotated[
+        list[str] | None, Option("--room", metavar="ROOM", help="Only this room, by its id or name. Repeatable.")
+    ] = None,
+    min_score: Annotated[float, Option(min=0, max=1, metavar="SCORE", help="Leave out objects that score less.")] = 0.0,
+    structure_only: Annotated[
+        bool, Option("--structure-only", help="Only walls, floors, ceilings, doors, windows, columns and stairs.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a saved result in another format."""
@@ -32,10 +42,11 @@ def command(
     from sceneseg.io.writing import refuse_input
     from sceneseg.result import load_result
 
+    filters: dict[str, Any] = {"classes": parse_classes(classes), "rooms": rooms or None, "min_score": min_score}
     formats = [choose_format(path, form) for path in out]
     refuse_input(out, result / CLOUD)
     with progress_bars():
         loaded = load_result(result)
         for path, name in zip(track(out, "Exporting"), formats, strict=True):
-            loaded.export(path, format=name, colors=colors, overwrite=overwrite)
+            loaded.export(path, format=name, colors=colors, structure_only=structure_only, overwrite=overwrite, **filters)
             say(f"Wrote {path}")

@@ -9,6 +9,8 @@ from typing import get_args
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import Labels
 from sceneseg.core.palette import Coloring, point_colors
+from sceneseg.core.scan import Scan
+from sceneseg.io.exports.selection import Selection, select
 from sceneseg.io.writing import refuse_input, staging
 
 # Each format's extensions, the module of `sceneseg.io` that writes it, and the function there.
@@ -19,10 +21,13 @@ FORMATS = {
     "glb": ((".glb",), "exports.glb", "write"),
     "json": ((".json",), "exports.tables", "write_json"),
     "csv": ((".csv",), "exports.tables", "write_csv"),
-    "plan": ((".svg", ".png"), "pictures.plan", "write"),
+    "plan": ((".svg", ".png"), "exports.plan", "write"),
+    "dxf": ((".dxf",), "exports.dxf", "write"),
+    "ifc": ((".ifc",), "exports.ifc", "write"),
     "preview": ((".png",), "pictures.preview", "write"),
     "objects": (("",), "exports.ply", "write_objects"),
 }
+_POINT_FORMATS = ("ply", "las", "laz", "glb", "objects")
 
 
 def choose_format(path: Path, name: str | None) -> str:
@@ -40,27 +45,39 @@ def choose_format(path: Path, name: str | None) -> str:
     return name
 
 
-def export(result: Labels, path: Path, name: str | None, colors: Coloring, overwrite: bool) -> None:
+def export(result: Labels, path: Path, name: str | None, colors: Coloring, selection: Selection, overwrite: bool) -> None:
     """Write beside `path`, then rename. A file that is already there and differs stays, unless `overwrite`."""
     name = choose_format(path, name)
     _, module, function = FORMATS[name]
     if colors not in get_args(Coloring):
         raise SceneSegError(f"Colours must be one of {', '.join(get_args(Coloring))}, not {colors!r}.")
-    if colors != "true" and module.startswith("exports"):
-        result = replace(result, scan=replace(result.scan, colors=point_colors(result, colors), texture=None))
-    refuse_input([path], result.scan.source)
+    scan = result.scan
+    refuse_input([path], scan.source)
+    if colors != "true" and name in _POINT_FORMATS:
+        result = replace(result, scan=replace(scan, colors=point_colors(result, colors), texture=None))
+    result = select(result, selection, cut_scan=name in (*_POINT_FORMATS, "preview"))
     with staging(path if name == "objects" else path.parent) as stage:
         draft = stage / f"draft{path.suffix}"
         getattr(import_module(f"sceneseg.io.{module}"), function)(result, draft)
         moves = {path / file.name: file for file in draft.iterdir()} if draft.is_dir() else {path: draft}
-        refuse_input(moves, result.scan.source)
+        refuse_input(moves, scan.source)
         for target, file in moves.items():
-            if not overwrite and target.exists() and not filecmp.cmp(file, target, shallow=False):
-                raise SceneSegError(f"{target} exists and differs. Choose another name, or pass --overwrite.")
+            if target.exists() and not filecmp.cmp(file, target, shallow=False):
+                _check_replaceable(target, scan, overwrite)
         if name == "objects":
             _check_leftovers(path, moves.keys() | {stage})
         for target, file in moves.items():
             file.replace(target)
+
+
+def _check_replaceable(target: Path, scan: Scan, overwrite: bool) -> None:
+    from sceneseg.io.exports.guard import refuse_scan
+
+    if target.is_dir():
+        raise SceneSegError(f"{target} is a folder, which is in the way. Choose another name.")
+    refuse_scan(target, scan)
+    if not overwrite:
+        raise SceneSegError(f"{target} exists and differs. Choose another name, or pass --overwrite.")
 
 
 def _check_leftovers(folder: Path, written: set[Path]) -> None:

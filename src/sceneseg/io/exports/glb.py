@@ -10,7 +10,7 @@ from sceneseg.core.labels import Labels
 from sceneseg.core.palette import point_colors
 from sceneseg.geometry.rows import is_flat
 from sceneseg.io.exports.parts import Part, split_parts
-from sceneseg.io.exports.tables import FORMAT_VERSION, describe_object
+from sceneseg.io.exports.tables import FORMAT_VERSION
 from sceneseg.io.writing import printable
 
 
@@ -23,7 +23,7 @@ def write(result: Labels, path: Path) -> None:
         trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(image), metallicFactor=0)
         for image in images
     ]
-    facts = {item.id: describe_object(item) for item in result.objects}
+    facts = {item.id: item.to_dict() for item in result.objects}
     scene = trimesh.Scene(metadata={"format_version": FORMAT_VERSION, "classes": result.classes})
     for part in split_parts(result):
         # Vertices are float32, so each node keeps its own, perhaps large, offset.
