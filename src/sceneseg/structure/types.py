@@ -79,7 +79,9 @@ class Relation(NamedTuple):
 
     @property
     def target_type(self) -> Literal["object", "wall", "room"]:
-        return "wall" if self.kind.endswith(" wall") else "room" if self.kind in ("on floor", "on ceiling") else "object"
+        return (
+            "wall" if self.kind.endswith(" wall") else "room" if self.kind in ("on floor", "on ceiling") else "object"
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,5 +48,7 @@ def command(
     with progress_bars():
         loaded = load_result(result)
         for path, name in zip(track(out, "Exporting"), formats, strict=True):
-            loaded.export(path, format=name, colors=colors, structure_only=structure_only, overwrite=overwrite, **filters)
+            loaded.export(
+                path, format=name, colors=colors, structure_only=structure_only, overwrite=overwrite, **filters
+            )
             say(f"Wrote {path}")

@@ -45,7 +45,9 @@ def choose_format(path: Path, name: str | None) -> str:
     return name
 
 
-def export(result: Labels, path: Path, name: str | None, colors: Coloring, selection: Selection, overwrite: bool) -> None:
+def export(
+    result: Labels, path: Path, name: str | None, colors: Coloring, selection: Selection, overwrite: bool
+) -> None:
     """Write beside `path`, then rename. A file that is already there and differs stays, unless `overwrite`."""
     name = choose_format(path, name)
     _, module, function = FORMATS[name]

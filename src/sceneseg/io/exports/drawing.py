@@ -79,7 +79,9 @@ def draw_storeys(labels: Labels) -> list[Drawing]:
         rooms = {room.id: (room, structure.polygon(room)) for room in structure.rooms if room.storey == storey.id}
         if rooms:
             walls = _wall_shapes(structure, [wall for wall in structure.walls if wall.storey == storey.id], rooms)
-            openings = [_opening_shape(structure, o, walls[o.wall], rooms) for o in structure.openings if o.wall in walls]
+            openings = [
+                _opening_shape(structure, o, walls[o.wall], rooms) for o in structure.openings if o.wall in walls
+            ]
             pieces = [(item, footprint(item.box, structure.frame)) for item in furniture if item.room in rooms]
             drawings.append(Drawing(storey, list(rooms.values()), list(walls.values()), openings, pieces))
     return drawings
@@ -150,7 +152,9 @@ def _opening_shape(
         hinge, edge = structure.plan(opening.leaf) - middle
         ends, side = [np.sign(hinge @ along)], np.sign(edge @ inwards)
     else:
-        leaves_hallway = len(opening.rooms) > 1 and opening.rooms[0] in rooms and "hallway" in rooms[opening.rooms[0]][0].uses
+        leaves_hallway = (
+            len(opening.rooms) > 1 and opening.rooms[0] in rooms and "hallway" in rooms[opening.rooms[0]][0].uses
+        )
         ends, side = [1 if distance > wall.wall.length / 2 else -1], -1 if leaves_hallway else 1
     ends = [-1, 1] if opening.width > 1.25 else ends
     width, leaves = opening.width / len(ends), []

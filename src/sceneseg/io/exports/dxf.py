@@ -64,7 +64,9 @@ class _Storey:
 
     def __init__(self, space: Modelspace, frame: Frame, drawing: Drawing, suffix: str) -> None:
         self.space, self.drawing, self.suffix, self.units = space, drawing, suffix, 1 / frame.scale
-        self.onto_floor = Matrix44.ucs(*map(ezdxf.math.Vec3, (*frame.rotation, frame.to_file([0, 0, drawing.storey.level]))))
+        self.onto_floor = Matrix44.ucs(
+            *map(ezdxf.math.Vec3, (*frame.rotation, frame.to_file([0, 0, drawing.storey.level])))
+        )
 
     def on(self, layer: str) -> dict[str, str]:
         return {"layer": layer + self.suffix}

@@ -32,7 +32,10 @@ class _Model:
         self.file, self.guid = require("ifcopenshell", "ifc").file(schema="IFC4"), require("ifcopenshell.guid", "ifc")
         self.frame = frame = structure_of(labels).frame
         # The same result gives the same file, and another scan other ids.
-        self.seed, self.count = hashlib.sha256(labels.scan.points[:: len(labels.scan) // 1000 + 1].tobytes()).hexdigest(), 0
+        self.seed, self.count = (
+            hashlib.sha256(labels.scan.points[:: len(labels.scan) // 1000 + 1].tobytes()).hexdigest(),
+            0,
+        )
         self.file.header.file_name.time_stamp = "2000-01-01T00:00:00"
         self.file.header.file_name.originating_system = "sceneseg"
         self.up = self.file.createIfcDirection((0.0, 0.0, 1.0))
@@ -40,7 +43,12 @@ class _Model:
         self.context = self.file.createIfcGeometricRepresentationSubContext(
             "Body", "Model", ParentContext=world, TargetView="MODEL_VIEW"
         )
-        kinds = {"LENGTHUNIT": "METRE", "AREAUNIT": "SQUARE_METRE", "VOLUMEUNIT": "CUBIC_METRE", "PLANEANGLEUNIT": "RADIAN"}
+        kinds = {
+            "LENGTHUNIT": "METRE",
+            "AREAUNIT": "SQUARE_METRE",
+            "VOLUMEUNIT": "CUBIC_METRE",
+            "PLANEANGLEUNIT": "RADIAN",
+        }
         units = [self.file.createIfcSIUnit(UnitType=kind, Name=name) for kind, name in kinds.items()]
         note = "The scale of the scan is an estimate, and so is every size." if frame.estimated else None
         project = self.add("IfcProject", "Scan", Description=note, RepresentationContexts=[world])
@@ -108,7 +116,9 @@ class _Model:
         level = drawing.storey.level
         elevation = level + float(self.frame.origin @ self.frame.rotation[2]) * self.frame.scale
         place = self.placed(self.building, level)
-        storey = self.add("IfcBuildingStorey", f"Storey {drawing.storey.id}", ObjectPlacement=place, Elevation=elevation)
+        storey = self.add(
+            "IfcBuildingStorey", f"Storey {drawing.storey.id}", ObjectPlacement=place, Elevation=elevation
+        )
         walls = {shape.wall.id: self.add_wall(storey, shape, level) for shape in drawing.walls}
         fillings = [self.add_opening(walls[shape.opening.wall], shape) for shape in drawing.openings]
         self.contain(storey, [*walls.values(), *(filling for filling in fillings if filling is not None)])
@@ -135,7 +145,9 @@ class _Model:
 
     def add_wall(self, storey: Entity, shape: WallShape, level: float) -> Entity:
         wall = shape.wall
-        element = self.add("IfcWall", f"Wall {wall.id}", **self.solid(storey, shape.body, self.above(level, wall.start), wall.height))
+        element = self.add(
+            "IfcWall", f"Wall {wall.id}", **self.solid(storey, shape.body, self.above(level, wall.start), wall.height)
+        )
         self.describe(element, Inferred=wall.inferred, Thickness=wall.thickness)
         return element
 
@@ -144,7 +156,9 @@ class _Model:
         opening, is_window = shape.opening, shape.opening.kind == "window"
         sill = _USUAL_SILL if opening.sill is None else opening.sill
         height, name = opening.height or (_USUAL_WINDOW if is_window else _USUAL_DOOR), f"{opening.kind} {opening.id}"
-        hole = self.add("IfcOpeningElement", name, PredefinedType="OPENING", **self.solid(wall, shape.cut, sill, height))
+        hole = self.add(
+            "IfcOpeningElement", name, PredefinedType="OPENING", **self.solid(wall, shape.cut, sill, height)
+        )
         self.add("IfcRelVoidsElement", RelatingBuildingElement=wall, RelatedOpeningElement=hole)
         self.describe(hole, Inferred=opening.inferred, Height=opening.height, Sill=opening.sill)
         if opening.kind == "passage":

@@ -61,7 +61,9 @@ class Paper:
     def line(self, points: object, color: str, width: float = 0.16, dashed: bool = False, kind: str = "") -> None:
         self.strokes.append(_Stroke([np.array(points, float)], False, None, color, width, dashed, kind, ""))
 
-    def text(self, place: object, text: str, size: float, color: str, upright: bool = False, bold: bool = False) -> None:
+    def text(
+        self, place: object, text: str, size: float, color: str, upright: bool = False, bold: bool = False
+    ) -> None:
         self.texts.append(_Text(np.array(place, float), printable(text), size, color, upright, bold))
 
     def save(self, path: Path) -> None:

@@ -54,7 +54,9 @@ def _draw_foot(paper: Paper, ratio: int, estimated: bool) -> None:
     paper.text((left + 45, 19.6), f"{metres} m", 2.6, _INK)
     caveat = " The scale of the scan is an estimate, and so is every size." if estimated else ""
     paper.text((paper.width / 2, 13.5), f"Scale 1:{ratio}. Sizes are from wall to wall, in metres.{caveat}", 2.6, _INK)
-    signs = f"Grey walls and dashed lines were not seen. A wall seen from one side is drawn {ASSUMED_THICKNESS} m thick."
+    signs = (
+        f"Grey walls and dashed lines were not seen. A wall seen from one side is drawn {ASSUMED_THICKNESS} m thick."
+    )
     paper.text((paper.width / 2, 9), signs, 2.4, _FAINT)
 
 
@@ -80,7 +82,10 @@ class Panel:
         rooms = {room.id: polygon for room, polygon in self.drawing.rooms}
         for room, polygon in self.drawing.rooms:
             self.fill(polygon, _TINTS.get(room.name, _FLOOR), None, "room", f"{room.name} {room.id}")
-        shown = [(item, self.draw_furniture(item, corners, rooms[item.room or 0])) for item, corners in self.drawing.furniture]
+        shown = [
+            (item, self.draw_furniture(item, corners, rooms[item.room or 0]))
+            for item, corners in self.drawing.furniture
+        ]
         self.draw_walls()
         self.draw_openings()
         for room, polygon in self.drawing.rooms:
@@ -108,7 +113,9 @@ class Panel:
         shape, is_basin = whole.intersection(floor), bool(_BASINS.intersection(kinds))
         for other in self.drawn if not is_basin else ():
             shape = shape.difference(other) if shape.intersects(other) else shape
-        shape = max(polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4)), key=lambda p: p.area, default=shapely.Polygon())
+        shape = max(
+            polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4)), key=lambda p: p.area, default=shapely.Polygon()
+        )
         if shape.area < 0.4 * whole.area:
             return shapely.Polygon()
         self.fill(shape, "white", _FURNITURE, "furniture", f"{item.name} {item.id}")
@@ -166,9 +173,13 @@ class Panel:
         lines = [room.name.capitalize(), f"{room.area:.1f} m\u00b2"]
         if _is_rectangle(polygon):
             corners = np.array(polygon.oriented_envelope.exterior.coords)
-            lines.append("{:.2f} \u00d7 {:.2f}".format(*sorted(np.hypot(*np.diff(corners[:3], axis=0).T), reverse=True)))
+            lines.append(
+                "{:.2f} \u00d7 {:.2f}".format(*sorted(np.hypot(*np.diff(corners[:3], axis=0).T), reverse=True))
+            )
         lines += [] if room.height is None else [f"ceiling {room.height:.2f}"]
-        middle = np.array((polygon.centroid if polygon.contains(polygon.centroid) else polygon.point_on_surface()).coords[0])
+        middle = np.array(
+            (polygon.centroid if polygon.contains(polygon.centroid) else polygon.point_on_surface()).coords[0]
+        )
         largest = 3.6 if self.zoom > 15 else 2.8
         for count, size, upright in [
             (count, size, upright)

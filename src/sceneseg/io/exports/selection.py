@@ -75,7 +75,9 @@ def _room_ids(structure: Structure, rooms: Rooms) -> set[int]:
         found = found or {room.id for room in structure.rooms if key in map(spelling_key, room.uses)}
         if not found or str(word).startswith("-"):
             known = ", ".join(f"{room.id} ({room.name})" for room in structure.rooms)
-            raise SceneSegError(f"There is no room {word!r}. " + (f"Give one of {known}." if known else "None was found."))
+            raise SceneSegError(
+                f"There is no room {word!r}. " + (f"Give one of {known}." if known else "None was found.")
+            )
         ids |= found
     return ids
 
