@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from box_rooms import IDENTITY, box_room, building
 from labelled_rooms import CLASSES, true_result, two_boxes
-from PIL import Image
 
 from sceneseg import Result, Scan, SceneSegError, load_result, read_scan
 from sceneseg.core.frame import Frame
@@ -196,7 +195,9 @@ def test_degenerate_scans_are_saved_and_drawn(points, label, tmp_path):
     labels = np.full(len(points), label)
     result = Result.from_labels(Scan(points), IDENTITY, ["floor"][: label + 1], labels, labels)
     assert len(load_result(result.save(tmp_path)).objects) == label + 1
-    assert Image.open(result.export(tmp_path / "plan.png")).width > 500
+    assert result.rooms == result.walls == result.openings == []
+    with pytest.raises(SceneSegError, match="No room was found"):
+        result.export(tmp_path / "plan.png")
 
 
 def test_the_preview_shows_every_object_under_a_ceiling_and_behind_walls(monkeypatch):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sceneseg.cli.display import count, print_json, print_objects, progress_bars, say, say_scan
+from sceneseg.cli.display import count, print_json, print_objects, print_rooms, progress_bars, say, say_scan
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import SceneObject
 from sceneseg.core.options import Options
@@ -45,6 +45,7 @@ def segment_one(
     else:
         palette = dict(zip(result.classes, class_colors(result).tolist(), strict=False))
         print_objects(result.objects, [palette.get(item.name, [128] * 3) for item in result.objects])
+        print_rooms(result)
     say(f"Saved {count(len(result.objects), 'object')} in {out}. See {out / PREVIEW}")
 
 

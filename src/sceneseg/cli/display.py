@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,10 +12,11 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from sceneseg.core.labels import SceneObject
+from sceneseg.core.labels import Labels, SceneObject
 from sceneseg.core.progress import listening
 from sceneseg.core.scan import Scan
 from sceneseg.io.writing import printable
+from sceneseg.structure import structure_of
 
 _MAX_ROWS = 80
 
@@ -79,3 +81,20 @@ def print_objects(objects: Sequence[SceneObject], colors: Sequence[Sequence[int]
     console.print(table)
     if len(shown) < len(objects):
         say(f"... and {len(objects) - len(shown):,} more, which --json lists.")
+
+
+def print_rooms(labels: Labels) -> None:
+    """A line for each room: its size, its openings, and the commonest things in it."""
+    structure, openings, held = structure_of(labels), defaultdict(Counter[str]), defaultdict(Counter[str])
+    for opening in structure.openings:
+        for number in opening.rooms:
+            openings[number][opening.kind] += 1
+    for item in labels.objects:
+        held[item.room][item.name] += 1
+    for room in structure.rooms:
+        storey = f", storey {room.storey}" if len(structure.storeys) > 1 else ""
+        facts = [f"{room.area:.1f} m2", *([] if room.height is None else [f"{room.height:.2f} m high"])]
+        facts += [count(number, kind) for kind, number in sorted(openings[room.id].items())]
+        names = ", ".join(name for name, _ in held[room.id].most_common(4))
+        facts.append(count(held[room.id].total(), "object") + (f" ({names})" if names else ""))
+        say(f"Room {room.id}, {room.name}{storey}: {', '.join(facts)}")

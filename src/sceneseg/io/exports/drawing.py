@@ -142,7 +142,7 @@ def _wall_shapes(
 def _opening_shape(
     structure: Structure, opening: Opening, wall: WallShape, rooms: dict[int, tuple[Room, shapely.Polygon]]
 ) -> OpeningShape:
-    """A door swings as it was seen to. Otherwise it is drawn opening away from hallways, hinged by the nearer corner."""
+    """A door swings as it was seen to. Otherwise it opens away from hallways, hinged by the nearer corner."""
     along, inwards = wall.axes
     distance = (structure.plan(opening.center) - wall.middle) @ along
     middle = wall.middle + distance * along

@@ -28,7 +28,7 @@ class Selection:
 
 
 def select(labels: Labels, selection: Selection, cut_scan: bool) -> Labels:
-    """`labels` with fewer objects and rooms and, if `cut_scan`, fewer rows. Ids and measures stay those of the whole."""
+    """`labels` with fewer objects and rooms and, if `cut_scan`, fewer rows. Ids and measures stay as they are."""
     if selection == Selection():
         return labels
     if not 0 <= selection.min_score <= 1:
