@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
+from sceneseg.core.jit import njit
 from sceneseg.structure.faces import Face
 from sceneseg.structure.points import Points, Role
 from sceneseg.structure.profiles import COLUMN, count_columns, cover, crossed
