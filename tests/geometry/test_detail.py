@@ -62,3 +62,8 @@ def test_faces_that_the_discs_leave_out_stay_out():
 def test_a_sparse_cloud_has_no_detail():
     scan = dense()
     assert detail_of(prepare(Scan(scan.points[:300], scan.colors[:300]), Preparation("z", "m", False, 0.02))) is None
+
+
+@pytest.mark.parametrize(("scan", "metres"), [(textured(), 0.002), (dense(), 0.004)])
+def test_the_resolution_is_that_of_the_texels_or_the_points_kept(scan, metres):
+    assert detail_of(prepare(scan, Preparation("z", "m", False, 0.02))).resolution == pytest.approx(metres, rel=0.15)

@@ -47,6 +47,7 @@ class MeshDetail:
         order, self._blocks = sort_into_blocks(centers, np.linalg.norm(corners - centers[:, None], axis=2).max(1))
         self._faces, self._corners = faces[order], corners[order]
         self._texel = _texel_size(scan, faces, corners)
+        self.resolution = min(self._texel, _vertex_spacing(corners))
         self._mipmaps = {1: scan}
 
     def paint(self, view: Rendering, camera: Camera, tolerance: float) -> None:
@@ -67,6 +68,11 @@ class MeshDetail:
             images = tuple(np.asarray(Image.fromarray(image).reduce(factor)) for image in scan.texture.images)
             self._mipmaps[factor] = replace(scan, texture=replace(scan.texture, images=images))
         return self._mipmaps.get(factor, scan)
+
+
+def _vertex_spacing(corners: np.ndarray) -> float:
+    edges = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1)
+    return float(np.median(edges)) if len(edges) else np.inf
 
 
 def _texel_size(scan: Scan, faces: np.ndarray, corners: np.ndarray) -> float:
@@ -155,6 +161,7 @@ class PointDetail:
         homes = np.zeros(len(xyz), np.int32)
         np.maximum.at(homes, cells, points)
         radii = 1.25 * self._spacing / np.sqrt(np.bincount(homes)[homes])  # they share their working point's area
+        self.resolution = self._spacing * float(np.sqrt(len(surface.xyz) / len(xyz)))
         order, self._blocks = sort_into_blocks(xyz, radii)
         self._spheres, self._colors = np.column_stack([xyz, radii.astype(np.float32)])[order], colors[order]
 

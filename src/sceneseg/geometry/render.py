@@ -49,6 +49,8 @@ class Rendering:
 class Detail(Protocol):
     """Finer colours than the discs have; see `geometry.detail`."""
 
+    resolution: float  # the usual metres between texels, vertices or points
+
     def paint(self, view: Rendering, camera: Camera, tolerance: float) -> None:
         """Change the colours of `view`. What lies more than `tolerance` metres before its depths is left out."""
 
