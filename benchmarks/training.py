@@ -12,8 +12,8 @@ from sceneseg.sparse import use_backend
 from sceneseg.training.example import make_example
 from sceneseg.training.objective import Objective
 from sceneseg.training.pretrain import CONFIG
-from sceneseg.training.questions import ask
 from sceneseg.training.recipe import FINE_TUNE, PRETRAIN
+from sceneseg.training.targets import draw_targets
 
 FOLLOW_UP_CLICKS = 2
 
@@ -29,9 +29,9 @@ def run(workspace: Workspace, meter: Meter) -> None:
     def step() -> None:
         """Augmentation, maps, forward, losses, backward and update, always with the same random draws."""
         scenes = [(example, cloud, np.random.default_rng(seed)) for seed in range(recipe.schedule.batch)]
-        asked = ask(scenes, CONFIG, recipe, None, FOLLOW_UP_CLICKS)
+        targets = draw_targets(scenes, CONFIG, recipe, None, FOLLOW_UP_CLICKS)
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-            terms = objective(asked)
+            terms = objective(targets)
         torch.stack([term.values for term in terms.values()]).sum().backward()
         torch.nn.utils.clip_grad_norm_(objective.parameters(), recipe.schedule.clip)
         optimizer.step()

@@ -22,7 +22,7 @@ def model(request):
     torch.manual_seed(0)
     architecture = replace(request.param, **SMALL | {"voxel": 0.125}, bounded_grid=False, class_head="linear")
     config = ModelConfig(architecture, ("floor", "chair", "table"), ("floor",), None, "", "", "default")
-    return Model(config, UniSeg3D(config).eval().requires_grad_(False))
+    return Model(config, UniSeg3D(config, paper_heads=True).eval().requires_grad_(False))
 
 
 @pytest.fixture(scope="module")

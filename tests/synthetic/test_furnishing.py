@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.datasets.synthetic import CLASSES, clutter, materials
-from sceneseg.datasets.synthetic.assets import load_assets
+from sceneseg.datasets.synthetic import CLASSES, clutter, materials, shell
+from sceneseg.datasets.synthetic.assets import DEFAULT_PACK, load_assets
+from sceneseg.datasets.synthetic.classes import RESEMBLES
 from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.layout import KINDS, furnish
 from sceneseg.datasets.synthetic.plan import Plan
@@ -72,7 +73,7 @@ def test_a_thing_rests_on_top_and_needs_a_free_place_there():
 def test_every_packed_model_is_freely_licensed_and_credited():
     page = (Path(__file__).parents[2] / "docs" / "synthetic.md").read_text("utf-8")
     for name, models in load_assets().items():
-        assert name in CLASSES
+        assert name.removeprefix("seated ") in CLASSES
         for model in models:
             assert model.credit["licence"] in ("CC0 1.0", "CC BY 3.0", "CC BY 3.0 US")
             assert model.credit["author"] in " ".join(page.split())
@@ -85,3 +86,37 @@ def test_a_bad_pack_is_named(tmp_path, content):
         (tmp_path / "pack.npz").write_bytes(content)
     with pytest.raises(SceneSegError, match=r"pack\.npz is not a furniture pack"):
         load_assets(tmp_path / "pack.npz")
+
+
+def test_a_pack_without_material_numbers_still_loads(tmp_path):
+    with np.load(DEFAULT_PACK) as pack:
+        np.savez(tmp_path / "pack.npz", **{name: pack[name] for name in pack if name != "parts"})
+    chair = load_assets(tmp_path / "pack.npz")["chair"][0]
+    assert len(np.unique(chair.parts)) == len(np.unique(chair.colors, axis=0))
+    assert len(chair.shape(Dice(0), repaint=True).arrays()[2]) == len(chair.faces)
+
+
+def test_textures_are_baked_into_the_faces():
+    assert all(
+        len(np.unique(model.colors, axis=0)) > 4 * (model.parts.max() + 1) for model in load_assets()["seated person"]
+    )
+
+
+def test_every_later_class_resembles_an_earlier_one():
+    first = CLASSES.index("object") + 1
+    assert set(RESEMBLES) == set(CLASSES[first:]) and set(RESEMBLES.values()) <= set(CLASSES[:first])
+
+
+def test_a_pipe_has_its_radius():
+    start, stop = np.array([(0, 1, 2), (3, 2, 0.5)])
+    offsets = Shape().pipe([start, stop], 0.1, GREY).arrays()[0] - start
+    distances = np.linalg.norm(np.cross(offsets, stop - start), axis=1) / np.linalg.norm(stop - start)
+    assert set(distances.round(6)) == {0, 0.1}
+
+
+def test_a_pier_is_a_column_and_the_corner_of_a_notch_is_not():
+    pier = [(0, 0), (1, 0), (1, 0.3), (1.5, 0.3), (1.5, 0)]
+    plan = Plan(Dice(0), np.array([*pier, *ELL[1:]]), 2.5)
+    shell.add_shell(plan, GREY, tiled=False)
+    [column] = [thing for thing in plan.things if thing.name == "column"]
+    np.testing.assert_allclose(column.shape.bounds, [(1, 0, 0), (1.5, 0.3, 2.5)], atol=0.06)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from sceneseg.cli.app import app
 from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets.synthetic import CLASSES, STUFF, all_descriptions, demo_room, generate_room
-from sceneseg.datasets.synthetic.descriptions import Sighting, describe
+from sceneseg.datasets.synthetic.descriptions import SeenObject, describe
 from sceneseg.result import load_result
 
 CORNERS = np.array([(0, 0, 0), (6, 0, 0), (6, 6, 0), (0, 6, 0)], float)
@@ -33,11 +33,11 @@ def test_rooms_are_upright_and_in_metres(rooms):
     for room in rooms:
         heights = room.scan.points[:, 2]
         assert np.quantile(np.abs(heights[room.semantic == CLASSES.index("floor")]), 0.95) < 0.15  # floors sag
-        assert 1.2 < np.quantile(heights[room.semantic == CLASSES.index("wall")], 0.99) < 3.4
+        assert 1.2 < np.quantile(heights[room.semantic == CLASSES.index("wall")], 0.99) < 5.1
 
 
 def test_sentences_are_listed_unique_and_name_their_object(rooms):
-    assert len(set(all_descriptions())) == len(all_descriptions()) <= 2500
+    assert len(set(all_descriptions())) == len(all_descriptions()) <= 2600
     for room in rooms:
         texts = [item.text for item in room.descriptions]
         assert texts and len(set(texts)) == len(texts) and set(texts) <= set(all_descriptions())
@@ -47,7 +47,7 @@ def test_sentences_are_listed_unique_and_name_their_object(rooms):
 
 def test_sentences_tell_like_things_apart():
     def thing(instance, name, x, y, color=(0.4, 0.4, 0.4), support=None):
-        return Sighting(instance, name, np.array([(x, y, 0), (x + 0.5, y + 0.5, 1)]), np.array(color), support)
+        return SeenObject(instance, name, np.array([(x, y, 0), (x + 0.5, y + 0.5, 1)]), np.array(color), support)
 
     things = [
         thing(0, "chair", 0.1, 0.1, (0.7, 0.1, 0.1)),

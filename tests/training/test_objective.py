@@ -18,8 +18,8 @@ from sceneseg.network.uniseg3d import UniSeg3D
 from sceneseg.papers.uniseg3d.checkpoints import set_class_table
 from sceneseg.training.example import majority, make_example
 from sceneseg.training.objective import Objective
-from sceneseg.training.questions import ask, sample_queries
 from sceneseg.training.recipe import PAPER, Sampling
+from sceneseg.training.targets import draw_targets, sample_queries
 
 CONFIG = ModelConfig(replace(ARCHITECTURE, **SMALL, text_width=8), CLASSES, ("wall", "floor"), None, "", "")
 
@@ -53,9 +53,9 @@ def examples():
     return [make_example(room, None, CONFIG.stuff) for room in (first, second)]
 
 
-def questions(examples, seeds, recipe=PAPER):
+def batch_of(examples, seeds, recipe=PAPER):
     scenes = [(examples[k], Cloud.of(examples[k].surface, "cpu"), np.random.default_rng(k + 10)) for k in seeds]
-    return ask(scenes, CONFIG, recipe, embed, 0)
+    return draw_targets(scenes, CONFIG, recipe, embed, 0)
 
 
 def dice(logits, truth):
@@ -77,22 +77,22 @@ def match(masks, truths, sources, taken, class_costs=None):
     return pairs
 
 
-def plain_loss(network, asked):
-    memory, terms = network.encode(asked.batch), defaultdict(float)
-    sources, labels, clicks = asked.queries[0], asked.labels[0], asked.clicks[..., None]
-    truths = [(asked.owner[0] == number).float() for number in range(len(labels))]
-    fakes = [(asked.pseudo[0] == number).float() for number in range(asked.pseudo.max() + 1)]
-    queries = network.unified_queries(memory, asked.queries), network.click_queries(memory, clicks, clicks < 0)
-    sets = [network.decoder(memory, q, every_layer=True) for q in (*queries, network.text_queries(asked.sentences))]
+def plain_loss(network, targets):
+    memory, terms = network.encode(targets.batch), defaultdict(float)
+    sources, labels, clicks = targets.queries[0], targets.labels[0], targets.clicks[..., None]
+    truths = [(targets.owner[0] == number).float() for number in range(len(labels))]
+    fakes = [(targets.pseudo[0] == number).float() for number in range(targets.pseudo.max() + 1)]
+    queries = network.unified_queries(memory, targets.queries), network.click_queries(memory, clicks, clicks < 0)
+    sets = [network.decoder(memory, q, every_layer=True) for q in (*queries, network.text_queries(targets.sentences))]
     assert len(sets[0]) == SMALL["layers"] + 1
     for unified, click, text in zip(*sets, strict=True):
         weight = 4 if unified is sets[0][-1] else 1
         masks, logits = unified.masks[0], network.instance_head(unified, memory)[0]
         real = match(masks, truths, sources, (), -0.5 * logits.softmax(1)[:, labels])
         fake = match(masks, fakes, sources, real.values())
-        targets = torch.full((len(sources),), 2)
-        targets[list(real.values())], targets[list(fake.values())] = labels[list(real)], -100
-        terms["class"] += 0.5 * cross_entropy(logits, targets, torch.tensor([1, 1, 0.1]))
+        wanted = torch.full((len(sources),), 2)
+        wanted[list(real.values())], wanted[list(fake.values())] = labels[list(real)], -100
+        terms["class"] += 0.5 * cross_entropy(logits, wanted, torch.tensor([1, 1, 0.1]))
         terms["mask"] += average(
             [bce(masks[q], truths[k]) + weight * dice(masks[q], truths[k]) for k, q in real.items()]
         )
@@ -102,7 +102,7 @@ def plain_loss(network, asked):
         pairs = [(q, truths[k] > 0) for k, q in real.items()] + [(q, fakes[k] > 0) for k, q in fake.items()]
         ious = {q: ((masks[q] >= 0) & truth).sum() / ((masks[q] >= 0) | truth).sum() for q, truth in pairs}
         terms["iou"] += 0.1 * average([(network.predict_iou(unified)[0, q] - iou) ** 2 for q, iou in ious.items()])
-        for name, answer, objects in (("click", click, asked.clicked[0]), ("text", text, asked.described[0])):
+        for name, answer, objects in (("click", click, targets.clicked[0]), ("text", text, targets.described[0])):
             rows = zip(answer.masks[0], network.instance_head(answer, memory)[0], objects, strict=True)
             parts = [
                 0.5 * cross_entropy(c, labels[k]) + bce(m, truths[k]) + weight * dice(m, truths[k]) for m, c, k in rows
@@ -110,8 +110,8 @@ def plain_loss(network, asked):
             terms[name] += 0.1 * average(parts)
 
     semantic = network.semantic_head(unified, memory)[0, :, :-1]
-    terms["semantic"] = 0.2 * cross_entropy(semantic, asked.semantic[0, sources], ignore_index=-1)
-    partners = [asked.clicked[0].tolist().index(number) for number in asked.described[0]]
+    terms["semantic"] = 0.2 * cross_entropy(semantic, targets.semantic[0, sources], ignore_index=-1)
+    partners = [targets.clicked[0].tolist().index(number) for number in targets.described[0]]
     cosines, order = normalize(click.hidden[0, partners]) @ normalize(text.hidden[0]).T, torch.arange(len(partners))
     terms["contrastive"] = 0.1 * (cross_entropy(2.659 * cosines, order) + cross_entropy(2.659 * cosines.T, order)) / 2
     terms["ranking"] = 0.1 * sum(max(0, cosines[i, j] - cosines[j, j]) for i in order for j in order)
@@ -120,16 +120,16 @@ def plain_loss(network, asked):
     assert len(real) == len(labels)
     best, which = click.masks[0].max(0)
     surest = best.topk(len(best) // 10).indices
-    taught = [bce(masks[real[int(asked.clicked[0, which[j]])], j], best[j].sigmoid()) for j in surest]
+    taught = [bce(masks[real[int(targets.clicked[0, which[j]])], j], best[j].sigmoid()) for j in surest]
     terms["click_to_generic"] = 0.1 * average(taught)
     return {name: float(value) for name, value in terms.items()}
 
 
 @torch.no_grad()
 def test_every_term_of_a_padded_batch(network, examples):
-    terms = Objective(network, PAPER.losses)(questions(examples, [0, 1]))
+    terms = Objective(network, PAPER.losses)(batch_of(examples, [0, 1]))
     for scene in (0, 1):
-        expected = plain_loss(network, questions(examples, [scene]))
+        expected = plain_loss(network, batch_of(examples, [scene]))
         assert {name: term.values[scene].item() for name, term in terms.items()} == pytest.approx(expected, rel=2e-4)
     assert all(term.values[0] > 0 for term in terms.values())
     assert terms["pseudo"].present.tolist() == [True, False]
@@ -139,7 +139,7 @@ def test_every_term_of_a_padded_batch(network, examples):
 def test_a_room_without_labels_has_a_finite_loss(matching, network):
     room = box_room()
     example = make_example(replace(room, semantic=np.full_like(room.semantic, -1)), None, CONFIG.stuff)
-    terms = Objective(network, replace(PAPER.losses, matching=matching))(questions([example], [0]))
+    terms = Objective(network, replace(PAPER.losses, matching=matching))(batch_of([example], [0]))
     gradients = torch.autograd.grad(sum(term.values for term in terms.values()), network.backbone.stem)
     assert gradients[0].isfinite().all()
     assert {name for name, term in terms.items() if term.present} == {"class", "iou"}
@@ -159,6 +159,6 @@ def test_queries_are_half_to_all_of_the_superpoints(examples):
 
 
 def test_each_object_gets_one_click_on_it_and_one_sentence(examples):
-    asked = questions(examples, [0])
-    assert sorted(asked.clicked[0].tolist()) == sorted(asked.described[0].tolist()) == [0, 1, 2]
-    assert asked.owner[0, asked.clicks[0]].tolist() == asked.clicked[0].tolist()
+    targets = batch_of(examples, [0])
+    assert sorted(targets.clicked[0].tolist()) == sorted(targets.described[0].tolist()) == [0, 1, 2]
+    assert targets.owner[0, targets.clicks[0]].tolist() == targets.clicked[0].tolist()

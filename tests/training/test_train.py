@@ -75,7 +75,6 @@ def test_new_heads_start_by_saying_what_the_old_ones_did(tmp_path):
     again = adapted_model(model, dataset_of([replace(ROOM, classes=("sofa", "chair"))]), tmp_path)
     for ours, head, groups in [
         (model, "semantic_head", [[2, 3], [1], [4], [0], [5, 6, 7]]),
-        (model, "instance_head", [[1, 2], [0], [3], [4, 5, 6]]),
         (again, "semantic_head", [[1], [2, 3], [0, 4, 5, 6, 7]]),
     ]:
         expected = torch.stack([probabilities(start, head)[:, group].sum(1) for group in groups], 1)
@@ -256,7 +255,7 @@ def test_pseudo_masks_come_from_sam3d(tmp_path, monkeypatch):
 
 
 def test_pretraining_on_generated_rooms(tmp_path):
-    small = ["schedule.batch=1", "sampling.texts=false", "sampling.crop=60"]
+    small = ["schedule.batch=1", "sampling.crop=60"]
     arguments = ["pretrain", "-o", str(tmp_path), "--steps=2", "--workers=1", *(f"--set={text}" for text in small)]
     assert "after 2 steps" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
     config = read_model(tmp_path).config

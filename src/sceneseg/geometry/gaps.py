@@ -7,12 +7,13 @@ import numpy as np
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.neighbours import find_neighbours
 
+FILL_SPACING = 0.028  # metres: a little under the default network's voxel
 _MOST = 12  # points added around one
 _REACH = 0.08  # metres from it
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
-def fill_gaps(surface: Surface, spacing: float) -> Surface:
+def fill_gaps(surface: Surface, spacing: float = FILL_SPACING) -> Surface:
     """The surface's points, then copies spread over the tangent discs of those much farther apart than `spacing`."""
     areas = find_neighbours(surface.xyz, spacing).areas
     counts = np.clip(np.rint(areas / spacing**2) - 1, 0, _MOST).astype(int)

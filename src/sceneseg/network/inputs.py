@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from sceneseg.core.surface import Surface
+from sceneseg.geometry.floors import floors_of
 from sceneseg.network.config import Architecture
 from sceneseg.sparse import Level, build_pyramid, voxelize
 
@@ -36,14 +36,8 @@ class Cloud:
             torch.tensor(surface.normals, device=device),
             torch.tensor(surface.superpoints, dtype=torch.int32, device=device),
             len(surface.sizes),
-            floor_height(surface),
+            float(floors_of(surface)[0]),
         )
-
-
-def floor_height(surface: Surface) -> float:
-    """A low level of the upward faces, which stray points under the floor do not move."""
-    upward = surface.xyz[surface.normals[:, 2] > 0.9, 2]
-    return float(np.quantile(upward, 0.08) if len(upward) else surface.xyz[:, 2].min())
 
 
 @dataclass(frozen=True, eq=False)

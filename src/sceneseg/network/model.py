@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from sceneseg.core.cache import content_key
@@ -93,6 +93,15 @@ def read_weights(folder: Path, network: torch.nn.Module) -> None:
         raise SceneSegError(f"{folder / WEIGHTS} is damaged or does not fit {CONFIG}: {cause}") from error
 
 
+def _stores_instance_head(folder: Path) -> bool:
+    """Release 0.1 gave every model the paper's heads. They are kept, so that its stopped runs can go on."""
+    try:
+        with safe_open(folder / WEIGHTS, "pt") as file:
+            return any(name.startswith("instance_head.") for name in file.keys())  # noqa: SIM118 (no mapping)
+    except (OSError, SafetensorError):
+        return False  # `read_weights` names the fault
+
+
 def write_folder(folder: Path, kind: str, settings: dict, network: torch.nn.Module, *, half: bool = False) -> None:
     """Write both files. `half` stores matrices and kernels in float16."""
     tensors = {
@@ -116,7 +125,7 @@ def read_model(name: str | Path | None = None) -> Model:
         architecture = Architecture(**_with_tuples(settings.pop("architecture")))
         config = ModelConfig(architecture, **_with_tuples(settings))
         with torch.device("meta"):
-            network = UniSeg3D(config)
+            network = UniSeg3D(config, paper_heads=_stores_instance_head(folder))
     except (KeyError, TypeError, AttributeError, IndexError, RuntimeError) as error:
         raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
     read_weights(folder, network.to_empty(device="cpu"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sceneseg.network.config import ModelConfig
+from sceneseg.network.config import Architecture, ModelConfig
 from sceneseg.network.decoder import CLOSED, Answer, Decoder, Memory, Queries, mlp, take
 from sceneseg.network.heads import LinearHead, TableHead
 from sceneseg.network.inputs import INPUT_CHANNELS, Batch, mean_by
@@ -14,29 +14,36 @@ from sceneseg.network.unet import UNet
 TEXT, CLICK, UNIFIED, NEGATIVE_CLICK = range(4)  # rows of the task table
 
 
+def _class_head(shape: Architecture, classes: int, *, hidden: bool) -> nn.Module:
+    if shape.class_head == "table":
+        return TableHead(shape.width, classes, shape.prototypes, shape.text_width)
+    return LinearHead(shape.width, classes, shape.prototypes, hidden=hidden)
+
+
 class UniSeg3D(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, *, paper_heads: bool = False) -> None:
+        """Only the paper's inference reads the instance head and the text query. `paper_heads` adds them regardless."""
         super().__init__()
         self.architecture = shape = config.architecture
+        self.paper_heads = paper_heads or config.inference == "paper"
         channels, width = shape.channels[0], shape.width
         self.backbone = UNet(INPUT_CHANNELS[shape.inputs], shape.channels, shape.blocks)
         self.decoder = Decoder(shape)
-        things, classes = len(config.things), len(config.classes)
-        self.instance_head: nn.Module
-        self.semantic_head: nn.Module
-        if shape.class_head == "table":
-            self.instance_head = TableHead(width, things, shape.prototypes, shape.text_width)
-            self.semantic_head = TableHead(width, classes, shape.prototypes, shape.text_width)
-        else:
-            self.instance_head = LinearHead(width, things, shape.prototypes, hidden=True)
-            self.semantic_head = LinearHead(width, classes, shape.prototypes, hidden=False)
+        if self.paper_heads:
+            self.instance_head = _class_head(shape, len(config.things), hidden=True)
+        self.semantic_head = _class_head(shape, len(config.classes), hidden=False)
         if shape.prompts:
             self.tasks = nn.Parameter(torch.randn(4 if shape.joint_clicks else 3, channels))
             self.iou_head = mlp(width, width, width, 1)
+        if self.has_text_query:
             hidden = min(shape.text_width, 3 * width)
             self.text_adapter = nn.Sequential(
                 nn.Linear(shape.text_width, hidden), nn.GELU(), nn.Linear(hidden, channels)
             )
+
+    @property
+    def has_text_query(self) -> bool:
+        return self.paper_heads and self.architecture.prompts
 
     def encode(self, batch: Batch) -> Memory:
         return self.decoder.make_memory(self.superpoint_features(batch), batch.sizes, batch.centers)

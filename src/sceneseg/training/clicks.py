@@ -6,31 +6,31 @@ from torch import Tensor
 from sceneseg.network.decoder import Memory
 from sceneseg.network.uniseg3d import UniSeg3D, merge_clicks
 from sceneseg.training.losses import true_masks
-from sceneseg.training.questions import Questions
+from sceneseg.training.targets import Targets
 
 
-def meant_masks(asked: Questions) -> Tensor:
+def meant_masks(targets: Targets) -> Tensor:
     """float32 [B, P, M]: what each prompt's clicks are meant to select."""
-    truth, centers = true_masks(asked.owner, asked.clicked), asked.batch.centers
+    truth, centers = true_masks(targets.owner, targets.clicked), targets.batch.centers
     with torch.autocast(truth.device.type, enabled=False):
-        along = asked.cuts @ centers.mT
+        along = targets.cuts @ centers.mT
     side = along - (along * truth).sum(2, keepdim=True) / truth.sum(2, keepdim=True).clamp(min=1)
-    clicked_side = side.gather(2, asked.clicks.clamp(min=0)[..., None])
-    return truth * (side * clicked_side >= 0) + true_masks(asked.owner, asked.partners)
+    clicked_side = side.gather(2, targets.clicks.clamp(min=0)[..., None])
+    return truth * (side * clicked_side >= 0) + true_masks(targets.owner, targets.partners)
 
 
 @torch.no_grad()
-def simulate_clicks(network: UniSeg3D, memory: Memory, asked: Questions, truth: Tensor) -> tuple[Tensor, Tensor]:
+def simulate_clicks(network: UniSeg3D, memory: Memory, targets: Targets, truth: Tensor) -> tuple[Tensor, Tensor]:
     """Superpoints (-1 for no click) and whether each click is negative, both [B, P, 1 + rounds]."""
-    clicks = asked.clicks[..., None]
+    clicks = targets.clicks[..., None]
     negative = torch.zeros_like(clicks, dtype=torch.bool)
-    for turn in range(asked.rounds):
+    for turn in range(targets.rounds):
         [answer] = network.decoder(memory, network.click_queries(memory, clicks, negative))
         said = merge_clicks(answer, clicks, negative).masks > 0
-        errors = (said.to(torch.int8) - truth.to(torch.int8)) * (asked.weights > 0)[:, None]
+        errors = (said.to(torch.int8) - truth.to(torch.int8)) * (targets.weights > 0)[:, None]
         errors.scatter_(2, clicks.where(clicks >= 0, clicks[..., :1]).clamp(min=0), 0)  # clicks always take effect
-        click, extra = deepest_error(errors, asked.neighbours, asked.distances)
-        clicks = torch.cat([clicks, click.masked_fill(asked.budgets <= turn, -1)[..., None]], 2)
+        click, extra = deepest_error(errors, targets.neighbours, targets.distances)
+        clicks = torch.cat([clicks, click.masked_fill(targets.budgets <= turn, -1)[..., None]], 2)
         negative = torch.cat([negative, extra[..., None]], 2)
     return clicks, negative
 

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from sceneseg.core.frame import Frame
 from sceneseg.core.surface import Surface
 from sceneseg.datasets.room import Room
+from sceneseg.geometry.gaps import fill_gaps
 from sceneseg.geometry.working import Preparation, prepare_afresh
 
 NEIGHBOURS = 24
@@ -19,7 +20,7 @@ CENTER_DRAWS = 8
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    surface: Surface
+    surface: Surface  # as the network reads it: a thinned one has its gaps filled
     reach: np.ndarray  # float32 [3]: how far the points lie from their mean, whatever the heading
     middle: np.ndarray  # float32 [3]
     sizes: np.ndarray  # int [M]
@@ -72,21 +73,22 @@ def make_example(
     descriptions = [entry for entry in room.descriptions if entry.instance in number]
 
     distances, neighbours = cKDTree(surface.centers).query(surface.centers, np.arange(2, NEIGHBOURS + 2))
-    middle = surface.xyz.mean(0, dtype=np.float64).astype(np.float32)
-    offsets = np.abs(surface.xyz - middle)
+    filled = surface if spacing is None else fill_gaps(surface)
+    middle = filled.xyz.mean(0, dtype=np.float64).astype(np.float32)
+    offsets = np.abs(filled.xyz - middle)
     across = np.hypot(offsets[:, 0], offsets[:, 1]).max()
     pseudo = majority(surface.superpoints, pseudo_masks(surface), count) if pseudo_masks else np.full(count, -1)
     if room.pseudo is not None:
         pseudo = majority(superpoints, room.pseudo[valid], count)
     return Example(
-        surface=surface,
+        surface=filled,
         reach=np.array([across, across, offsets[:, 2].max()], np.float32),
         middle=middle,
         sizes=surface.sizes,
         owner=majority(superpoints, instance, count),
         semantic=majority(superpoints, semantic, count),
         known=majority(superpoints, reviewed.astype(int), count) == 1,
-        pseudo=np.unique(np.append(pseudo, -1), return_inverse=True)[1][:-1] - 1,
+        pseudo=np.where(pseudo >= 0, np.searchsorted(np.unique(pseudo[pseudo >= 0]), pseudo), -1),
         neighbours=np.minimum(neighbours, count - 1),
         distances=distances.clip(max=10).astype(np.float32),
         classes=np.array([np.bincount(semantic[rows]).argmax() for rows in members], int),

@@ -10,10 +10,12 @@ import numpy as np
 
 from sceneseg.core.scan import Scan
 from sceneseg.datasets.room import Room
-from sceneseg.datasets.synthetic import STUFF, generate_room
+from sceneseg.datasets.synthetic import CLASSES, STUFF, generate_room
 from sceneseg.training.example import Example, make_example
 
 SPACING = 0.02
+THINNED, COLORLESS, FLOORLESS, TOPLESS = 0.42, 0.12, 0.05, 0.15  # shares of the rooms
+FEWEST_POINTS = 20_000  # that thinning leaves
 
 
 def use_one_thread() -> None:
@@ -22,32 +24,35 @@ def use_one_thread() -> None:
         torch.set_num_threads(1)
 
 
-def generated_examples(seed: int) -> list[Example]:
-    """A room as it was scanned, and a thinned or colourless copy, whose normals and superpoints differ."""
-    room, rng = generate_room(seed), np.random.default_rng([seed, 1])
-    count, kind = len(room.scan), rng.random()
-    kept = (
-        min(count, max(20_000, int(count * np.exp(rng.uniform(np.log(0.12), np.log(0.7)))))) if kind < 0.75 else count
-    )
-    poorer = _subset(room, np.sort(rng.choice(count, kept, replace=False)), colored=kind < 0.6)
-    return [make_example(variant, SPACING, STUFF) for variant in (room, poorer)]
+def degraded(room: Room, rng: np.random.Generator) -> Room:
+    """The room as it may reach us: perhaps thinned, without colour, or with its floor or its top cut away."""
+    points, count = room.scan.points, len(room.scan)
+    kept = np.ones(count, bool)
+    if rng.random() < THINNED:
+        share = np.exp(rng.uniform(np.log(0.12), np.log(0.7)))
+        kept &= rng.random(count) < max(share, FEWEST_POINTS / count)
+        points = points + rng.normal(0, rng.uniform(0, 0.003), points.shape)
+    if rng.random() < FLOORLESS:
+        kept &= ~np.isin(room.semantic, [CLASSES.index("floor"), CLASSES.index("rug")])
+    if rng.random() < TOPLESS:
+        kept &= points[:, 2] < rng.uniform(1.9, 2.4)
+    colors = None if room.scan.colors is None or rng.random() < COLORLESS else room.scan.colors[kept]
+    return replace(room, scan=Scan(points[kept], colors), semantic=room.semantic[kept], instance=room.instance[kept])
+
+
+def generated_example(seed: int) -> Example:
+    return make_example(degraded(generate_room(seed), np.random.default_rng([seed, 1])), SPACING, STUFF)
 
 
 def deliver(seed: int, folder: Path) -> Path:
-    """Leave a room's examples in the run's private folder. Through a pipe, they would stall the training thread."""
+    """Leave a room's example in the run's private folder. Through a pipe, it would stall the training thread."""
     path = folder / str(seed)
-    path.write_bytes(pickle.dumps(generated_examples(seed), pickle.HIGHEST_PROTOCOL))
+    path.write_bytes(pickle.dumps(generated_example(seed), pickle.HIGHEST_PROTOCOL))
     return path
 
 
-def collect(path: Path) -> list[Example]:
+def collect(path: Path) -> Example:
     with path.open("rb") as file:
-        examples = pickle.load(file)
+        example = pickle.load(file)
     path.unlink()
-    return examples
-
-
-def _subset(room: Room, rows: np.ndarray, *, colored: bool) -> Room:
-    colors = room.scan.colors[rows] if colored and room.scan.colors is not None else None
-    scan = Scan(room.scan.points[rows], colors)
-    return replace(room, scan=scan, semantic=room.semantic[rows], instance=room.instance[rows])
+    return example

@@ -13,8 +13,8 @@ from sceneseg.training.crop import crop
 from sceneseg.training.example import Example
 from sceneseg.training.loop import Draw, Job
 from sceneseg.training.objective import Objective
-from sceneseg.training.questions import Embed, Questions, ask
 from sceneseg.training.recipe import Recipe
+from sceneseg.training.targets import Embed, Targets, draw_targets
 
 Fetch = Callable[[Draw, torch.device], tuple[Example, Cloud]]
 
@@ -30,6 +30,7 @@ def segmentation_job(
     embed: Embed | None = None,
     validate: Callable[[], float] | None = None,
     half: bool = False,
+    freeze_norms: bool = False,
 ) -> Job:
     """`fetch` gives one of `size` examples, whose classes are the model's; `half` exports in float16."""
 
@@ -40,11 +41,12 @@ def segmentation_job(
             cloud = replace(Cloud.of(example.surface, device), floor=cloud.floor)
         return example, cloud, draw.rng
 
-    def batch(step: int, draws: Sequence[Draw], device: torch.device) -> Questions:
+    def batch(step: int, draws: Sequence[Draw], device: torch.device) -> Targets:
         rounds = np.random.default_rng([recipe.schedule.seed, 2, step]).integers(recipe.sampling.follow_ups + 1)
-        return ask([scene(draw, device) for draw in draws], model.config, recipe, embed, int(rounds))
+        return draw_targets([scene(draw, device) for draw in draws], model.config, recipe, embed, int(rounds))
 
     def export() -> None:
         save_model(model, folder, half=half)
 
-    return Job(Objective(model.network, recipe.losses), size, batch, export, identity, validate)
+    objective = Objective(model.network, recipe.losses, freeze_norms=freeze_norms)
+    return Job(objective, size, batch, export, identity, validate)

@@ -43,7 +43,7 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Which queries and prompts a scene is asked."""
+    """How a scene's queries and prompts are drawn."""
 
     crop: int | None = None  # train on parts of rooms with this many superpoints
     query_share: tuple[float, float] = (0.5, 1.0)
@@ -144,4 +144,12 @@ FINE_TUNE = replace(
     schedule=replace(PRETRAIN.schedule, steps=1000, batch=1, rate=7e-4),
     sampling=replace(PRETRAIN.sampling, crop=600, most_queries=256, balance=0.8, most_prompts=6, follow_ups=2),
     losses=replace(PRETRAIN.losses, semantic=5.0),  # the classes are what is new
+)
+# Pretraining that goes on from a trained model on a CPU: parts of rooms in small batches, at a low rate.
+CONTINUE = replace(
+    PRETRAIN,
+    schedule=replace(PRETRAIN.schedule, steps=1200, batch=3, rate=5e-4, warmup=0.01, weight_decay=0.01),
+    augmentation=replace(PRETRAIN.augmentation, color_drop=0.04),
+    sampling=replace(PRETRAIN.sampling, crop=700, most_queries=288, balance=0.6, most_prompts=6, follow_ups=2),
+    losses=replace(PRETRAIN.losses, semantic=3.0, click=0.3),
 )

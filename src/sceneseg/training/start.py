@@ -128,10 +128,11 @@ def _inherited_rows(state: dict[str, Tensor], head: str, new: Sequence[str], old
 
 
 def _adapt_linear_heads(state: dict[str, Tensor], new: ModelConfig, old: ModelConfig) -> int:
-    """Change both heads in `state`. Returns their rows for each class, to which the shorter lists are padded."""
+    """Change the heads in `state`. Returns their rows for each class, to which the shorter lists are padded."""
     things = ([config.classes[index] for index in config.things] for config in (new, old))
     heads = {"semantic_head": _inherited_rows(state, "semantic_head", new.classes, old.classes)}
-    heads["instance_head"] = _inherited_rows(state, "instance_head", *things)
+    if "instance_head.out.weight" in state:
+        heads["instance_head"] = _inherited_rows(state, "instance_head", *things)
     most = max(len(rows) for classes in heads.values() for rows in classes)
     for head, classes in heads.items():
         padded = torch.zeros(len(classes), most, classes[0].shape[1])
@@ -175,10 +176,12 @@ def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
     state = start.network.state_dict()
     if old.architecture.class_head == "table":
         table = torch.tensor(_adapted_table(start, config.classes))
-        state |= {"semantic_head.table": table, "instance_head.table": table[config.things]}
+        state["semantic_head.table"] = table
+        if start.network.paper_heads:
+            state["instance_head.table"] = table[config.things]
     else:
         prototypes = _adapt_linear_heads(state, config, old)
         config = replace(config, architecture=replace(old.architecture, prototypes=prototypes))
-    network = UniSeg3D(config)
+    network = UniSeg3D(config, paper_heads=start.network.paper_heads)
     network.load_state_dict(state)
     return Model(config, network, folder)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -23,7 +23,6 @@ from sceneseg.network.model import Model, pick_device, read_model, save_model
 from sceneseg.training.example import prepare_room
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Job, Watcher, fit
-from sceneseg.training.objective import Objective
 from sceneseg.training.recipe import FINE_TUNE, PAPER, PAPER_SECOND_STAGE, Recipe
 from sceneseg.training.replay import averaging, can_replay
 from sceneseg.training.settings import assign
@@ -74,13 +73,6 @@ class Plan:
     def reads(self, description: Description) -> bool:
         run, used = self.run, self.recipe.sampling.texts and self.architecture.prompts
         return used and (run.nr3d or description.source != "nr3d") and (run.paraphrases or not description.paraphrase)
-
-
-class _FrozenNorms(Objective):
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.network.backbone.eval()
-        return self
 
 
 def train(
@@ -227,10 +219,18 @@ def _job(plan: Plan, supply: Supply, start: Model | None, folder: Path, identity
     # The first weights count for less as the data grows, and for nothing where a class is new to them.
     knows = start is not None and all(relatives(model.config.classes, start.config.classes))
     current = averaging(model, plan.run.keep_start * min(1, _FEW_ROOMS / size) if knows else 0)
-    job = segmentation_job(model, plan.recipe, supply.fetch, size, folder, identity=identity, embed=supply.embed)
+    job = segmentation_job(
+        model,
+        plan.recipe,
+        supply.fetch,
+        size,
+        folder,
+        identity=identity,
+        embed=supply.embed,
+        freeze_norms=plan.run.freeze_norms,
+    )
     return replace(
         job,
-        objective=_FrozenNorms(model.network, plan.recipe.losses) if plan.run.freeze_norms else job.objective,
         export=lambda: save_model(current(), folder),
         validate=(lambda: validate(current(), data.validation, plan.run.choose_by)) if len(data.validation) else None,
     )

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,9 +13,6 @@ def command(
     steps: Steps = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Train for this long, whatever the steps.")] = None,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes that generate rooms.")] = None,
-    sentences: Annotated[
-        Path | None, Option(metavar="FILE", help="The embedded descriptions: read if it exists, else written.")
-    ] = None,
     assignments: Assignments = None,
     device: Device = None,
 ) -> None:
@@ -24,18 +20,16 @@ def command(
     if steps is not None and minutes is not None:
         raise SceneSegError("--steps and --minutes both set the length of the run. Give one of them.")
 
-    from sceneseg.training.recipe import PRETRAIN, Recipe
+    from sceneseg.network.model import pick_device
+    from sceneseg.training.recipe import CONTINUE, PRETRAIN, Recipe
     from sceneseg.training.settings import assign
 
     length = [f"schedule.{key}={value}" for key, value in (("steps", steps), ("minutes", minutes)) if value is not None]
-    recipe = Recipe(**assign(vars(PRETRAIN), [*length, *(assignments or ())]))
+    on_cpu = pick_device(device).type == "cpu"
+    recipe = Recipe(**assign(vars(CONTINUE if start and on_cpu else PRETRAIN), [*length, *(assignments or ())]))
 
-    from sceneseg.network.model import pick_device
     from sceneseg.training.pretrain import pretrain
 
-    pick_device(device)
     with training_line() as (watch, say):
-        done = pretrain(
-            out, start=start, recipe=recipe, sentences=sentences, workers=workers, device=device, watch=watch
-        )
+        done = pretrain(out, start=start, recipe=recipe, workers=workers, device=device, watch=watch)
         say(f"Wrote {out} after {done:,} steps. Use it with --model {out}")

@@ -22,28 +22,34 @@ LICENCES = {
     "BlendSwap-CC-0": "CC0 1.0",
     "BlendSwap-CC-BY": "CC BY 3.0",
     "KatorLegaz": "CC BY 3.0 US",
+    "Reallusion": "CC BY 3.0 US",
     "Scopia": "CC BY 3.0",
 }
+SEATED_HEIGHT = 1.1  # metres
+TEXTURE_SIDE = 32  # pixels: about the detail that a decimated model can hold
+FACE_SAMPLES = np.array([(2, 2, 2), (4, 1, 1), (1, 4, 1), (1, 1, 4)]) / 6  # barycentric
 RESTRICTED = re.compile(r"marked as fan ?art|licenses/by-(nc|sa|nd)", re.IGNORECASE)
 
 # Our class, and a pattern for the catalogue's titles.
 TITLES = {
     "armchair": "(modern |winchester )?armchair",
-    "chair": "(oak |osaka |plastic |folding )?chair( with cushion)?",
+    "chair": "(oak |osaka |plastic |folding )?chair( with cushion)?|class seat|child(ren)? chair",
     "stool": "stool|bar stool|bar chair",
     "couch": "(corner |clear |burlap |winchester )?sofa( . seats)?|(futon )?couch|convertible sofa bz",
     "ottoman": "puff",
     "bench": "(piano )?bench",
-    "bed": "(iron |bunk |child |captain's |day |mezzanine )?bed",
+    "bed": "(iron |bunk |child |captain's |day |mezzanine |hospital |baby )?bed"
+    "|crib|futon|air mattress|opened convertible sofa bz",
     "nightstand": "bedside table",
-    "table": "(oak |round |black |folding |technical |bar |pool |football |wooden (alder |teak )?)?table"
-    "( with tablecloth| on trestles)?",
+    "table": "(oak |glass |children |round |black |folding |technical |bar |pool |football |wooden (alder |teak )?)?"
+    "table( with tablecloth| on trestles)?|table tennis",
     "coffee table": "coffee table",
     "desk": "(wooden )?desk( table)?|workbench|dressing table",
     "bookshelf": "(full )?bookcase",
     "shelf": "(vertical )?shelves",
     "wardrobe": "wardrobe",
-    "cabinet": "cupboard|(glass door|high|drawers) cabinet|locked locker",
+    "cabinet": "cupboard|(glass door|high|drawers) cabinet|locked locker"
+    "|chest|trunck|changing table|contemporary living room",
     "dresser": "dresser with drawers",
     "file cabinet": "filing cabinet",
     "tv stand": "tv stand|television cabinet",
@@ -51,20 +57,20 @@ TITLES = {
     "monitor": "apple imac .*",
     "laptop": "laptop|apple ibook",
     "printer": "inkjet printer.*",
-    "telephone": "phone",
+    "telephone": "(wireless )?phone",
     "speaker": "speaker",
     "lamp": "(desk |little |pedestal vase )?lamp",
-    "ceiling light": "hanging light|pendant lamp|chandelier lamp|ceiling lamp",
+    "ceiling light": "hanging light|pendant lamp|chandelier lamp|ceiling lamp|fluorescent (light|strip)|track lights",
     "plant": "(little |decorative |indoor |spider |succulent )?plant|spathiphyllum|yucca|ficus|bamboo|orchids|flowers"
-    "|tulips|white lily|bonsai tree",
-    "refrigerator": "refrigerator|(large )?fridge",
+    "|tulips|white lily|bonsai tree|cactus|christmas tree",
+    "refrigerator": "refrigerator|(large )?fridge|chest freezer",
     "stove": "(large )?stove",
     "microwave": "microwave|small oven",
     "coffee maker": "coffee (brewer|maker|machine)",
     "toaster": "toaster",
     "washing machine": "(clothes )?washing machine|dryer machine",
-    "toilet": "toilets unit",
-    "bathtub": "bath|island bath",
+    "toilet": "toilets unit|bidet",
+    "bathtub": "bath|island bath|corner bathtub",
     "radiator": "radiator",
     "piano": "(grand|upright) piano",
     "guitar": "electric guitar",
@@ -73,7 +79,7 @@ TITLES = {
     "bag": "handbag|briefcase",
     "suitcase": "suitcase",
     "shoe": "slippers|sneakers|woman shoes|mocassin",
-    "box": "(open )?cardboard box|crate",
+    "box": "(open )?cardboard box|crate|gift",
     "trash can": "dustbin|bullet trash can|recycling bin",
     "laundry basket": "clothes basket",
     "clothes": "hanging clothes|suit|jacket|dress",
@@ -81,10 +87,30 @@ TITLES = {
     "fireplace": "fireplace",
     "ladder": "(small )?step ladder",
     "fire extinguisher": "extinguisher",
-    "object": "teddy bear|rocking horse|mixer|knife stand|headphones|basketball|blender|large pan|radio|safe|bread box"
-    "|kitchen scale|utensils pot|espresso kettle|treadmill|indoor bike|wheelchair|vase|old jar|pottery|letter tray"
-    "|teapot|mini stereo|stereo amplifier|broom|clothes horse|shopping basket|video projector|helmet|hat|playstation"
-    "|deep fryer|bowl with fruits|toilet brush|dvd player|doll house|abdominal bench|camping lamp|baby high chair",
+    "person": "(holding |mannequin )?(fe)?male|boy|girl",
+    "seated person": "sitting (fe)?male",
+    "stuffed animal": "teddy bear|doll|rabbit",
+    "ball": "basketball|soccer ball",
+    "bottle": "(beer |wine |yogurt |baby )bottle|milk|soap|oil servers",
+    "cup": "(coffee |plastic )?cup|coffee mug|beer glass",
+    "bowl": "bowl( with (fruits|salad))?|apples",
+    "plate": "(oval )?plate|plate, glass(es)? and cutlery|tray|sushi tray",
+    "kettle": "espresso kettle|teapot|boiler|coffee press",
+    "vase": "vase|old jar|pottery",
+    "book": "book|newspaper",
+    "paper towel roll": "paper towel holder",
+    "tank": "electric water heater|barrel",
+    "machine": "furnace|flipper|treadmill",
+    "air conditioner": "air conditioning - internal unit",
+    "railing": "iron railing",
+    "shower": "shower stall",
+    "object": "rocking horse|mixer|knife stand|headphones|umbrella|aquarium|biplane|toy train|xylophone|chessboard"
+    "|car model|cooker|sandwich maker|spice tower|squeezer|mp3 (base|station)|reflex camera|joystick|penbox|cone|drill"
+    "|potty|cap|calendar|frame .*|wood logs|punching ball|chopping board|bread|japanese lantern"
+    "|blender|large pan|radio|safe|bread box"
+    "|kitchen scale|utensils pot|indoor bike|wheelchair|letter tray"
+    "|mini stereo|stereo amplifier|broom|clothes horse|shopping basket|video projector|helmet|hat|playstation"
+    "|deep fryer|toilet brush|dvd player|doll house|abdominal bench|camping lamp|baby high chair",
 }
 
 
@@ -107,40 +133,48 @@ def catalogue(archive: ZipFile) -> list[dict[str, str]]:
     return list(entries.values())
 
 
-def read_colors(archive: ZipFile, path: str) -> dict[str, np.ndarray]:
-    """Each material's colour, 0 to 1: its texture's mean where it has one."""
-    colors, name, files = dict[str, np.ndarray](), "", set(archive.namelist())
+def read_materials(archive: ZipFile, path: str) -> dict[str, np.ndarray]:
+    """Each material as a small image [H, W, 3] from 0 to 1: its blurred texture, or one pixel of its colour."""
+    images, name, files = dict[str, np.ndarray](), "", set(archive.namelist())
     for line in archive.read(path).decode("latin-1").splitlines() if path in files else []:
         key, _, value = line.strip().partition(" ")
-        image = posixpath.join(posixpath.dirname(path), value.strip())
+        texture = posixpath.join(posixpath.dirname(path), value.strip())
         if key == "newmtl":
             name = value.strip()
         elif key == "Kd":
-            colors.setdefault(name, np.array(value.split()[:3], float))
-        elif key == "map_Kd" and image in files:
-            colors[name] = np.asarray(Image.open(io.BytesIO(archive.read(image))).convert("RGB")).mean((0, 1)) / 255
-    return colors
+            images.setdefault(name, np.array(value.split()[:3], float).reshape(1, 1, 3))
+        elif key == "map_Kd" and texture in files:
+            image = Image.open(io.BytesIO(archive.read(texture))).convert("RGB")
+            images[name] = np.asarray(image.resize((TEXTURE_SIDE, TEXTURE_SIDE), Image.Resampling.BOX)) / 255
+    return images
 
 
-def read_model(archive: ZipFile, path: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An OBJ file's vertices, triangles and triangle colours."""
-    vertices, faces, names, name = [], [], [], ""
-    colors: dict[str, np.ndarray] = {}
+def read_model(archive: ZipFile, path: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """An OBJ file's vertices, triangles, and each triangle's colour and material number."""
+    vertices, places, faces, names, name = [], [["0", "0"]], [], [], ""
+    images: dict[str, np.ndarray] = {}
     for line in archive.read(path).decode("latin-1").replace("\\\n", " ").splitlines():
         if line.startswith("v "):
             vertices.append(line.split()[1:4])
+        elif line.startswith("vt "):
+            places.append(line.split()[1:3])
         elif line.startswith("f "):
-            corners = [int(word.partition("/")[0]) for word in line.split()[1:]]
-            corners = [index - 1 if index > 0 else len(vertices) + index for index in corners]
+            pairs = [[int(number or 0) for number in f"{word}/".split("/")[:2]] for word in line.split()[1:]]
+            corners = [(v - 1 if v > 0 else len(vertices) + v, t if t >= 0 else len(places) + t) for v, t in pairs]
             faces += [(corners[0], corners[i], corners[i + 1]) for i in range(1, len(corners) - 1)]
             names += [name] * (len(corners) - 2)
         elif line.startswith("usemtl"):
             name = line[6:].strip()
         elif line.startswith("mtllib"):
-            colors |= read_colors(archive, posixpath.join(posixpath.dirname(path), line[6:].strip()))
-    used, paint = np.unique(names, return_inverse=True)
-    palette = np.array([colors.get(name, np.full(3, 0.7)) for name in used])
-    return np.array(vertices, float), np.array(faces), palette[paint]
+            images |= read_materials(archive, posixpath.join(posixpath.dirname(path), line[6:].strip()))
+    used, parts = np.unique(names, return_inverse=True)
+    indices, colors = np.array(faces), np.empty((len(faces), 3))
+    samples = FACE_SAMPLES @ np.nan_to_num(np.array(places, float))[indices[..., 1]] % 1  # [F, samples, 2]
+    for part, material in enumerate(used):
+        image = images.get(material, np.full((1, 1, 3), 0.7))[::-1]  # v counts from the bottom
+        columns, rows = (samples[parts == part] * len(image)).astype(int).clip(0, len(image) - 1).T
+        colors[parts == part] = image[rows, columns].mean(0)
+    return np.array(vertices, float), indices[..., 0], colors, parts
 
 
 def stand_upright(vertices: np.ndarray, entry: dict[str, str]) -> np.ndarray:
@@ -167,8 +201,8 @@ def decimate(vertices: np.ndarray, faces: np.ndarray, budget: int) -> tuple[np.n
     return means[used], renumbered.reshape(-1, 3), rows
 
 
-def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np.ndarray, np.ndarray]]:
-    """Each indoor model's credit, vertices, triangles and triangle colours."""
+def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each indoor model's credit, vertices and triangles, and the triangles' colours and material numbers."""
     for library, licence in LICENCES.items():
         with ZipFile(folder / f"{library}.sh3f") as archive:
             for entry in catalogue(archive):
@@ -181,15 +215,17 @@ def usable_models(folder: Path) -> Iterator[tuple[dict[str, str], np.ndarray, np
                 terms = [name for name in archive.namelist() if name.startswith(home) and "licen" in name.lower()]
                 if any(RESTRICTED.search(archive.read(name).decode("latin-1")) for name in terms):
                     continue
-                vertices, faces, colors = read_model(archive, path)
+                vertices, faces, colors, parts = read_model(archive, path)
                 vertices = stand_upright(vertices, entry)
+                if kind == "seated person" and vertices[:, 2].max() < SEATED_HEIGHT:
+                    kind = "person"  # on the floor, not on a chair
                 vertices, faces, rows = decimate(vertices, faces, 3000 if np.ptp(vertices) > 0.8 else 1200)
                 credit = {"id": entry["id"], "title": entry["name"], "author": entry["creator"], "licence": licence}
-                yield {"class": kind, **credit}, vertices, faces, colors[rows]
+                yield {"class": kind, **credit}, vertices, faces, colors[rows], parts[rows]
 
 
 def build_pack(folder: Path, target: Path) -> None:
-    credits, vertices, faces, colors = zip(*usable_models(folder), strict=True)
+    credits, vertices, faces, colors, parts = zip(*usable_models(folder), strict=True)
     np.savez_compressed(
         target,
         format_version=FORMAT_VERSION,
@@ -198,7 +234,8 @@ def build_pack(folder: Path, target: Path) -> None:
         face_counts=[len(part) for part in faces],
         millimetres=np.round(np.concatenate(vertices).T * 1000).astype(np.int16, order="C"),
         faces=np.concatenate(faces).T.astype(np.uint16, order="C"),
-        colors=np.round(np.concatenate(colors).clip(0, 1) * 255).astype(np.uint8),
+        colors=np.round(np.concatenate(colors).clip(0, 1) * 51).astype(np.uint8) * 5,  # few levels compress well
+        parts=np.concatenate(parts).astype(np.uint16),
     )
 
 

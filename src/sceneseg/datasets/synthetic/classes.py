@@ -1,4 +1,4 @@
-"""The classes of generated rooms. The shipped weights depend on this order."""
+"""The classes of generated rooms. The shipped weights depend on this order, so new ones go last."""
 
 from sceneseg.core.vocabulary import STUFF
 
@@ -15,4 +15,23 @@ CLASSES = (
     *("paper towel roll", "paper towel dispenser", "soap dispenser", "tissue box", "piano", "bicycle", "guitar"),
     *("fan", "clock", "speaker", "column", "shower", "bathroom stall", "fireplace", "water cooler", "ceiling light"),
     *("ladder", "cart", "stairs", "rail", "mat", "fire extinguisher", "object"),
+    *("beam", "pipe", "duct", "tank", "railing", "machine", "vent", "air conditioner", "rug", "person"),
+    *("light switch", "power outlet", "sign", "projector screen", "paper", "plate", "kettle", "vase", "bucket"),
+    *("stuffed animal", "ball", "vacuum cleaner", "dish rack"),
 )
+
+# For each class that was added after release 0.1, the older one that looks most like it.
+RESEMBLES = {
+    **dict.fromkeys(("beam", "pipe", "duct"), "column"),
+    **dict.fromkeys(("light switch", "power outlet", "sign", "vent"), "picture"),
+    **dict.fromkeys(("kettle", "vase", "stuffed animal", "ball", "vacuum cleaner", "dish rack"), "object"),
+    **dict.fromkeys(("tank", "bucket"), "trash can"),
+    "railing": "rail",
+    "machine": "copier",
+    "air conditioner": "range hood",
+    "rug": "mat",
+    "person": "clothes",
+    "projector screen": "whiteboard",
+    "paper": "book",
+    "plate": "bowl",
+}

@@ -12,6 +12,11 @@ from sceneseg.datasets.synthetic.stock import Stock, Thing
 
 Odds = Mapping[str, float]
 ON_DESKS = {
+    "paper": 4,
+    "stuffed animal": 0.2,
+    "storage bin": 0.4,
+    "fan": 0.2,
+    "clothes": 0.3,
     "book": 4,
     "object": 4,
     "cup": 2,
@@ -28,6 +33,10 @@ ON_DESKS = {
     "tissue box": 0.5,
 }
 ON_TABLES = {
+    "paper": 1.5,
+    "plate": 1,
+    "vase": 0.8,
+    "lamp": 0.4,
     "book": 3,
     "object": 3,
     "cup": 1.5,
@@ -41,6 +50,11 @@ ON_TABLES = {
     "telephone": 0.4,
 }
 ON_CABINETS = {
+    "vase": 1,
+    "paper": 0.6,
+    "kettle": 0.3,
+    "stuffed animal": 0.3,
+    "towel": 0.3,
     "object": 4,
     "box": 3,
     "book": 2,
@@ -68,6 +82,8 @@ ON_BEDSIDES = {
     "plant": 0.4,
 }
 ON_SOFT = {
+    "stuffed animal": 0.8,
+    "paper": 0.3,
     "clothes": 3,
     "blanket": 2,
     "backpack": 1.2,
@@ -79,6 +95,12 @@ ON_SOFT = {
     "object": 0.6,
 }
 ON_SHELVES = {
+    "vase": 0.6,
+    "plant": 0.4,
+    "paper": 0.7,
+    "plate": 0.3,
+    "speaker": 0.4,
+    "clothes": 0.4,
     "box": 3,
     "object": 4,
     "book": 2,
@@ -89,7 +111,7 @@ ON_SHELVES = {
     "bowl": 0.5,
 }
 ON_BOXES = {"box": 3, "storage bin": 1, "bag": 1, "object": 1}
-ON_SILLS = {"plant": 2, "object": 3, "bottle": 2, "book": 1, "cup": 1}
+ON_SILLS = {"plant": 2, "object": 3, "bottle": 2, "book": 1, "cup": 1, "vase": 1}
 UNDERNEATH = {"box": 3, "trash can": 3, "backpack": 1.5, "bag": 1, "storage bin": 1, "shoe": 1, "object": 1}
 CLUTTER: dict[str, Odds] = {
     **dict.fromkeys(("table", "coffee table", "cart"), ON_TABLES),
@@ -146,10 +168,10 @@ def strew(stock: Stock, host: Thing, odds: Odds, count: float, below: float = np
 
 
 def scatter_papers(d: Dice, host: Thing, count: int) -> None:
-    """Flat litter, too slight to be an object: it counts as part of `host`."""
+    """Pens, cables and scraps, too slight to be an object: it counts as part of `host`."""
     litter = Thing(host.name, host.shape)
     for _ in range(count):
-        size = d.pick((0.21, 0.29, d(0.002, 0.015)), (d(0.04, 0.12), d(0.04, 0.15), d(0.015, 0.05)))
+        size = (d(0.04, 0.12), d(0.04, 0.15), d(0.01, 0.05))
         rest(
             d,
             litter,
@@ -161,7 +183,7 @@ def scatter_papers(d: Dice, host: Thing, count: int) -> None:
 
 def throw_over(d: Dice, host: Thing, name: str) -> None:
     """Spread cloth over part of `host`, following its shape."""
-    (low, high), size = host.shape.bounds, d(0.6, 1.4) if name == "blanket" else d(0.35, 0.6)
+    (low, high), size = host.shape.bounds, d(0.6, 1.8) if name == "blanket" else d(0.35, 0.6)
     steps = np.linspace(-size / 2, size / 2, 12)
     grid = lattice(steps[:, None], steps * d(0.5, 1), 0) @ turn(d.pick(0, d.angle())).T
     grid += 0.03 * d.waves(grid, 0.5)[..., None] + d.arrays.uniform(low * 0.6, high * 0.7)

@@ -49,7 +49,7 @@ def _arranged(d: Dice) -> Plan:
         plan.add(thing, wall.pose(along, 0.02 - thing.shape.bounds[0, 1], z))
     shell.add_windows(plan, stock, 2, curtained=0)
     shell.add_door(plan, m.wood(d), m.white(d), closet=True)
-    shell.add_shell(plan, OAK, tiled=False)
+    shell.add_shell(plan, OAK, tiled=False, rugs=1)
     return plan
 
 

@@ -90,7 +90,7 @@ def all_descriptions() -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class SeenObject:
     """What a scan shows of one object."""
 
     instance: int
@@ -118,8 +118,8 @@ def _gap(a: np.ndarray, b: np.ndarray) -> float:
     return hypot(max(a[0, 0] - b[1, 0], b[0, 0] - a[1, 0], 0), max(a[0, 1] - b[1, 1], b[0, 1] - a[1, 1], 0))
 
 
-def _claims(
-    thing: Sighting, rivals: list[Sighting], kinds: dict[str, list[Sighting]], corners: np.ndarray
+def _true_sentences(
+    thing: SeenObject, rivals: list[SeenObject], kinds: dict[str, list[SeenObject]], corners: np.ndarray
 ) -> Iterator[str]:
     """Sentences that are true of `thing` and clearly false of its `rivals`."""
     name, color = thing.name, color_name(thing.color)
@@ -150,15 +150,15 @@ def _claims(
                 yield f"the {name} farthest from the {landmark}"
 
 
-def describe(sightings: list[Sighting], corners: np.ndarray) -> tuple[Description, ...]:
-    """Every listed sentence that fits exactly one of `sightings`, in a room with those `corners` [C, 3]."""
-    kinds: dict[str, list[Sighting]] = defaultdict(list)
-    for thing in sightings:
+def describe(seen: list[SeenObject], corners: np.ndarray) -> tuple[Description, ...]:
+    """Every listed sentence that fits exactly one of `seen`, in a room with those `corners` [C, 3]."""
+    kinds: dict[str, list[SeenObject]] = defaultdict(list)
+    for thing in seen:
         kinds[thing.name].append(thing)
     listed = set(all_descriptions())
     return tuple(
         Description(thing.instance, text)
-        for thing in sightings
-        for text in _claims(thing, [rival for rival in kinds[thing.name] if rival is not thing], kinds, corners)
+        for thing in seen
+        for text in _true_sentences(thing, [rival for rival in kinds[thing.name] if rival is not thing], kinds, corners)
         if text in listed
     )

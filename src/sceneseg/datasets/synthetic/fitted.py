@@ -13,6 +13,10 @@ from sceneseg.datasets.synthetic.shape import Shape, near
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 
 ON_COUNTERS = {
+    "kettle": 1.2,
+    "plate": 1.2,
+    "dish rack": 0.8,
+    "towel": 0.4,
     "object": 4,
     "bottle": 3,
     "microwave": 1.5,

@@ -230,14 +230,6 @@ def fireplace(d: Dice) -> Shape:
     return shape.box(width + 0.12, (-0.15, 0.22), near(height, 0.06), d.pick(paint, m.wood(d)))
 
 
-def stairs(d: Dice) -> Shape:
-    """Rising along x."""
-    shape, paint, width, steps = Shape(), d.pick(m.wood, m.carpet, m.stone)(d), d(0.9, 1.3), d.count(4, 11)
-    for step in range(steps):
-        shape.box((0.27 * step, 0.27 * step + 0.29), width, (0, 0.18 * (step + 1)), paint)
-    return shape.grounded().scaled(d.pick(-1, 1), 1, 1)
-
-
 def rail(d: Dice) -> Shape:
     half = d(0.25, 0.6)
     return Shape().tube([(-half, 0, 0.02), (-half, 0.08, 0.02), (half, 0.08, 0.02), (half, 0, 0.02)], 0.035, m.metal(d))

@@ -1,9 +1,10 @@
 """Depth frames fused into a truncated signed distance field, stored in small blocks near surfaces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
+
+from sceneseg.core.jit import njit
 
 SIDE = 4  # voxels along a block
 DISTANCE, WEIGHT, RED, COLOR_WEIGHT, CLOSENESS, FACE = 0, 1, 2, 5, 6, 7  # a voxel's fields
@@ -171,3 +172,41 @@ def fuse(frames: list[Frame], bounds: np.ndarray, grid: np.ndarray, voxel: float
     normals = found[:, 3:6] @ grid.T
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
     return Cloud(found[:, :3] * voxel @ grid.T + origin, normals, found[:, 6:9], found[:, 9].astype(int), found[:, 10])
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _take_better_view(
+    points: np.ndarray,
+    pose: np.ndarray,
+    focal: float,
+    depth: np.ndarray,
+    image: np.ndarray,
+    seen: np.ndarray,
+    costs: np.ndarray,
+    colors: np.ndarray,
+    faces: np.ndarray,
+) -> None:
+    """Give a frame's colour and triangle to the points that it sees closer, and more exactly, than their `costs`."""
+    height, width = depth.shape
+    for point in range(len(points)):
+        x, y, z = points[point, 0] - pose[0, 3], points[point, 1] - pose[1, 3], points[point, 2] - pose[2, 3]
+        far = x * pose[0, 2] + y * pose[1, 2] + z * pose[2, 2]
+        if far < 0.3 or far > costs[point]:
+            continue
+        u = (x * pose[0, 0] + y * pose[1, 0] + z * pose[2, 0]) * focal / far + width / 2
+        v = (x * pose[0, 1] + y * pose[1, 1] + z * pose[2, 1]) * focal / far + height / 2
+        if 0 <= u < width and 0 <= v < height:
+            gap = abs(depth[int(v), int(u)] - far)
+            if gap < 0.05 and far + 20 * gap < costs[point]:
+                costs[point], faces[point] = far + 20 * gap, seen[int(v), int(u)]
+                for channel in range(3):
+                    colors[point, channel] = image[int(v), int(u), channel]
+
+
+def retexture(cloud: Cloud, frames: list[Frame]) -> Cloud:
+    """Each point coloured by its one best frame, as a texture is: sharp, with seams."""
+    costs, colors, faces = np.full(len(cloud.points), 1e9), cloud.colors.copy(), cloud.faces.copy()
+    for frame in frames:
+        view = frame.pose, frame.focal, frame.depth, frame.colors, frame.seen
+        _take_better_view(cloud.points, *view, costs, colors, faces)
+    return replace(cloud, colors=colors, faces=faces)

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sceneseg.datasets.synthetic import casework, props, textiles
+from sceneseg.datasets.synthetic import accessories, casework, props, services, textiles
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.clutter import (
     CLUTTER,
@@ -40,7 +40,9 @@ def seat_at(stock: Stock, host: Thing, seat: Thing, x: float, y: float, yaw: flo
     pulled = d.chance(disorder)
     away = d(0.15, 0.55) if pulled else d(-0.1, 0.16)
     twist = d.around(0.9 if seat.name == "office chair" else 0.45) if pulled else d.around(0.09)
-    if d.chance(0.04 * stock.mess):
+    if d.chance(0.02):
+        copy.attach(Thing("person", stock.model("seated person") or accessories.person(d, seated=True)), 0, 0.05)
+    elif d.chance(0.06 * stock.mess):
         rest(d, copy, stock.make(d.pick("backpack", "clothes", "bag", "pillow")), (0, 0.06), below=0.62)
     elif d.chance(0.04 * stock.mess):
         hang_on_back(d, copy)
@@ -55,7 +57,7 @@ def seat_at(stock: Stock, host: Thing, seat: Thing, x: float, y: float, yaw: flo
 
 
 def table_set(
-    stock: Stock, seat: Thing, shape: Shape | None = None, sides: tuple[int, ...] = (-1, 1), clutter: float = 1.2
+    stock: Stock, seat: Thing, shape: Shape | None = None, sides: tuple[int, ...] = (-1, 1), clutter: float = 2.0
 ) -> Thing:
     """A table with seats along `sides`, and at its ends if it has both."""
     d = stock.dice
@@ -106,8 +108,8 @@ def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45, s
             )
         elif d.chance(0.25):
             rest(d, desk, stock.make("computer tower"), yaw=0, below=1.0)
-    strew(stock, desk, ON_DESKS, 5, 1.0)
-    scatter_papers(d, desk, int(d(0, 12) * stock.mess))
+    strew(stock, desk, ON_DESKS, 7, 1.0)
+    scatter_papers(d, desk, int(d(0, 6) * stock.mess))
     if d.chance(0.9):
         seat_at(stock, desk, seat or stock.make(d.pick("chair", "office chair")), x, edge, np.pi, 0.6)
     if d.chance(0.35):  # a drawer unit in the knee hole
@@ -118,6 +120,9 @@ def workplace(stock: Stock, seat: Thing | None = None, computer: float = 0.45, s
         if not np.isfinite(desk.shape.heights(np.array([(side, edge - 0.2)]), 0.6)).any():
             desk.attach(Thing("file cabinet", drawers), side, edge - d(0.15, 0.3), loose=True)
     stow_under(stock, desk, 1.5)
+    if shape is None and d.chance(0.3):  # shelves on the wall behind
+        above = shelves(stock, d.pick("shelf", "bookshelf"), hung=True)
+        desk.attach(above, d.around(0.2), rear - above.shape.bounds[0, 1], d(1.25, 1.5), loose=True)
     if d.chance(0.15):
         desk.attach(stock.make("file cabinet", (0.5, 0.7, 0.75)), right + 0.25, rear + 0.36, loose=True)
     return desk
@@ -160,10 +165,10 @@ def bed_set(stock: Stock) -> Thing:
                     top - 0.03 + 0.07 * row * (lean < 0.4),
                     d.around(0.12),
                 )
-    if d.chance(0.35):
+    if d.chance(0.55):
         throw_over(d, bed, d.pick("blanket", "blanket", "clothes", "towel"))
     _flank(stock, bed, "nightstand", 0.6)
-    return strew(stock, bed, ON_SOFT, 1.2, 1.3)
+    return strew(stock, bed, ON_SOFT, 2, 1.3)
 
 
 def _cushion(stock: Stock, seat: Thing, x: float) -> None:
@@ -181,9 +186,9 @@ def _cushion(stock: Stock, seat: Thing, x: float) -> None:
 def sofa_set(stock: Stock) -> Thing:
     d, couch = stock.dice, stock.make("couch", (3.2, 2.6, 1.2))
     (left, rear, _), (right, front, _) = couch.shape.bounds
-    for x in (left + 0.42, right - 0.42, 0.0)[: d.pick(0, 0, 1, 2, 2, 3)]:
+    for x in (left + 0.42, right - 0.42, 0.0)[: d.pick(0, 1, 2, 2, 3, 3)]:
         _cushion(stock, couch, x + d.around(0.04))
-    if d.chance(0.2):
+    if d.chance(0.35):
         throw_over(d, couch, d.pick("blanket", "clothes"))
     _flank(stock, couch, "end table", 0.3)
     if d.chance(0.7):
@@ -203,7 +208,7 @@ def sofa_set(stock: Stock) -> Thing:
                     side * d(1.4, 2.2),
                     loose=True,
                 )
-    return strew(stock, couch, ON_SOFT, 0.7, 0.62)
+    return strew(stock, couch, ON_SOFT, 1.2, 0.62)
 
 
 def armchair(stock: Stock) -> Thing:
@@ -221,12 +226,12 @@ def tv_set(stock: Stock) -> Thing:
 
 
 def shelves(stock: Stock, name: str, hung: bool = False) -> Thing:
-    """Filled shelves. What they hold mostly counts as part of them."""
+    """Filled shelves. Books often count as part of them, and other things seldom."""
     d, (shape, levels) = stock.dice, casework.shelving(stock.dice, hung)
     if not hung and (model := stock.model(name, (2.5, 0.6, 2.3))) and d.chance(0.4):
         return strew(stock, Thing(name, model), ON_SHELVES, 5, d(0.8, 2))
     (width, depth, _), thing = shape.size, Thing(name, shape)
-    full, apart, books = d(0.5, 1), d.pick(0, 0, 0, 0.2, 0.7), d(0.7, 1) if name == "bookshelf" else d(0, 0.2)
+    full, apart, books = d(0.4, 1), d.chance(0.4), d(0.7, 1) if name == "bookshelf" else d(0, 0.2)
     for z, above in pairwise([*levels, levels[-1] + 0.45]):
         x = 0.03 - width / 2
         while x < width / 2 - 0.12:
@@ -243,7 +248,7 @@ def shelves(stock: Stock, name: str, hung: bool = False) -> Thing:
             wide, deep, _ = item.size
             if d.chance(full if z < levels[-1] else 0.3):
                 item = item.moved(x + wide / 2, (depth - deep) * d(0, 0.5), z)
-                if z == levels[-1] or d.chance(apart):
+                if z == levels[-1] or apart or (kind != "book" and d.chance(0.6)):
                     thing.attach(Thing(kind, item, resting=True))
                 else:
                     shape.add(item)
@@ -276,7 +281,7 @@ def wall_unit(stock: Stock) -> Thing:
     for middle, y, z, width in niches:
         name = d.weighted(ON_SHELVES)
         item = stock.make(name, (width, 0.3, 0.3)).shape.moved(middle - x / 2 + d.around(0.05), y - deep / 2, z)
-        if d.chance(0.5):
+        if d.chance(0.2):
             unit.shape.add(item)
         else:
             unit.attach(Thing(name, item, resting=True))
@@ -338,7 +343,41 @@ def row_of(stock: Stock, name: str, count: int) -> Thing:
     return first
 
 
+def staircase(stock: Stock) -> Thing:
+    """A flight along x, with a railing on its open side."""
+    d = stock.dice
+    steps, width, side = d.count(4, 11), d(0.8, 1.3), d.pick(-1, 1)
+    stairs = Thing("stairs", services.flight(d, steps, width).scaled(side, 1, 1))
+    if d.chance(0.8):
+        railing = services.railing(d, 0.27 * (steps - 1), 0.18 * (steps - 1))
+        stairs.attach(Thing("railing", railing.scaled(side, 1, 1)), 0, width / 2 - 0.04, 0.18)
+    return stairs
+
+
+def low_table(stock: Stock) -> Thing:
+    """A table to sit at on the floor, with cushions around it."""
+    d = stock.dice
+    table = Thing("coffee table", casework.table_of(d, d(0.7, 1.4), d(0.6, 0.9), d(0.28, 0.38)))
+    cushion = textiles.pillow(d, d(0.45, 0.6)).scaled(1, 1, d(0.5, 0.9))
+    for x, y in (table.shape.size[:2] / 2 + 0.38) * np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])[: d.count(1, 4)]:
+        table.attach(Thing("pillow", cushion), x, y, 0, d.around(0.2), loose=True)
+    return strew(stock, table, ON_TABLES, 3)
+
+
+def floor_bed(stock: Stock) -> Thing:
+    """A mattress without a frame."""
+    d = stock.dice
+    top = d(0.13, 0.28)
+    bed = Thing("bed", Shape().soft(d(0.9, 1.5), 2.0, (0, top), d.pick(m.white, m.fabric)(d), 0.06).rumpled(d, 0.005))
+    bed.attach(stock.make("pillow"), d.around(0.1), -0.7, top - 0.02).resting = True
+    bed.attach(stock.make("blanket"), d.around(0.1), d(0, 0.5), top - 0.01).resting = True
+    return bed
+
+
 GROUPS = {
+    "stairs": staircase,
+    "low table": low_table,
+    "floor bed": floor_bed,
     "armchair": armchair,
     "bed": bed_set,
     "bookshelf": lambda stock: shelves(stock, "bookshelf"),

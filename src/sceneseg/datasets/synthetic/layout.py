@@ -5,13 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.datasets.synthetic import casework, clutter, fitted, groups, props, shell, textiles
+from sceneseg.datasets.synthetic import (
+    accessories,
+    casework,
+    clutter,
+    fitted,
+    groups,
+    overhead,
+    props,
+    services,
+    shell,
+    textiles,
+)
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.assets import Model
 from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.groups import dressed
 from sceneseg.datasets.synthetic.plan import Plan, outline
-from sceneseg.datasets.synthetic.settings import COOKING, HOME, PUBLIC, SLEEPING, WASHING, WORK, Setting
+from sceneseg.datasets.synthetic.settings import COOKING, HOME, INDUSTRIAL, PUBLIC, SLEEPING, WASHING, WORK, Setting
 from sceneseg.datasets.synthetic.shape import Shape
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 
@@ -239,6 +250,44 @@ def _utility_room(plan: Plan, stock: Stock) -> None:
         _counters(plan, stock, "cabinet")
 
 
+def _floor_sitting_room(plan: Plan, stock: Stock) -> None:
+    d = plan.dice
+    plan.in_the_open(dressed(stock, "low table"), 0.3)
+    if d.chance(0.5):
+        plan.against_wall(dressed(stock, "floor bed"), front=0.2)
+    if d.chance(0.6):
+        couch = stock.make("couch", (2.2, 1.1, 1.1)).shape.scaled(1, 1, d(0.6, 0.8))
+        plan.against_wall(clutter.strew(stock, Thing("couch", couch), clutter.ON_SOFT, 1.5), front=0.3)
+    _back_to_wall(plan, lambda: dressed(stock, "tv stand"))
+
+
+def _plant_room(plan: Plan, stock: Stock) -> None:
+    """Tanks and machines, each with a pipe to the ceiling, among railings."""
+    d = plan.dice
+    for _ in range(2 + int(plan.area * d(0.04, 0.1))):
+        piece = Thing("tank", services.tank(d, plan.height)) if d.chance(0.5) else stock.make("machine")
+        top, reach = piece.shape.size[2], d(0.5, 1.5)
+        bend = d(top, plan.height)
+        path = np.array([(0, 0, top * 0.8), (0, 0, bend), (reach, 0, bend), (reach, 0, d.pick(0, plan.height))])
+        piece.attach(Thing("pipe", services.pipe_run(d, path, d(0.04, 0.16), services.coating(d))))
+        if d.chance(0.5) or not plan.against_wall(piece, front=0.5, gap=d(0.1, 0.6)):
+            plan.in_the_open(piece, 0.4)
+    for _ in range(d.count(1, 4)):
+        plan.in_the_open(Thing("railing", services.railing(d, d(1.5, 4.5))), 0.2)
+    for _ in range(d.count(3, 6)):
+        overhead.add_pipes(plan, 0.2)
+
+
+def _hall(plan: Plan, stock: Stock) -> None:
+    d = plan.dice
+    plan.against_wall(dressed(stock, "stairs"), front=0.5)
+    for _ in range(d.count(0, 2)):
+        plan.in_the_open(stock.make("railing"), 0.4)
+    for _ in range(d.count(0, 4)):
+        plan.in_the_open(stock.make("person"), square=False)
+    d.pick(_lounge, _lounge, _classroom, _dining)(plan, stock)
+
+
 @dataclass(frozen=True)
 class Kind:
     share: float
@@ -246,22 +295,26 @@ class Kind:
     depth: tuple[float, float]
     furnish: Callable[[Plan, Stock], None]
     setting: Setting
+    height: tuple[float, float] | None = None  # where it is not that of a home or an office
 
 
 KINDS = {
-    "bedroom": Kind(18, (3, 4.8), (3.4, 6.5), _bedroom, SLEEPING),
+    "bedroom": Kind(16, (3, 4.8), (3.4, 6.5), _bedroom, SLEEPING),
     "living room": Kind(13, (3.4, 5.5), (4, 7), _living_room, HOME),
-    "studio apartment": Kind(12, (4.5, 7), (6, 8.5), _studio, HOME),
-    "kitchen": Kind(18, (2.4, 5), (3.2, 7), _kitchen, COOKING),
+    "studio apartment": Kind(7, (4.5, 7), (6, 8.5), _studio, HOME),
+    "kitchen": Kind(13, (2.4, 5), (3.2, 7), _kitchen, COOKING),
     "bathroom": Kind(8, (1.55, 2.6), (2.6, 3.8), _bathroom, WASHING),
     "washroom": Kind(1, (2.8, 3.8), (3.5, 5.5), _bathroom, WASHING),
-    "office": Kind(12, (2.9, 6), (3.6, 7), _office, WORK),
+    "office": Kind(19, (2.7, 5.5), (3.4, 6.5), _office, WORK),
     "conference room": Kind(7, (3.4, 5.5), (4.2, 8), _conference_room, PUBLIC),
     "classroom": Kind(2, (4.5, 7), (5, 8), _classroom, PUBLIC),
     "lounge": Kind(5, (4, 7), (4.5, 8.5), _lounge, PUBLIC),
     "library": Kind(1.5, (4, 6), (4.5, 7.5), _library, WORK),
-    "utility room": Kind(1.5, (2.2, 4), (3, 5.5), _utility_room, WORK),
-    "hallway": Kind(1, (1.6, 2.8), (5, 10), lambda plan, stock: None, PUBLIC),
+    "utility room": Kind(2.5, (2.2, 4), (3, 5.5), _utility_room, WORK),
+    "hallway": Kind(3, (1.6, 2.8), (4, 10), lambda plan, stock: None, PUBLIC),
+    "floor sitting room": Kind(2.5, (2.6, 4), (3.4, 5), _floor_sitting_room, HOME),
+    "plant room": Kind(4, (4, 7), (5, 8.5), _plant_room, INDUSTRIAL, (2.8, 4.5)),
+    "hall": Kind(1.5, (6, 8), (7, 10), _hall, PUBLIC, (3.2, 5)),
 }
 
 
@@ -274,22 +327,27 @@ def _hang(plan: Plan, stock: Stock, name: str) -> None:
         "towel": lambda: textiles.hanging_towel(d),
         "clothes": lambda: textiles.hanging_clothes(d),
         "cabinet": lambda: casework.wall_cabinet(d),
+        "lamp": lambda: accessories.wall_lamp(d),
     }
     thing = (
         Thing(name, special[name]())
         if name in special
         else groups.shelves(stock, name, True)
-        if name == "shelf"
+        if name in ("shelf", "bookshelf")
         else stock.make(name, (0.6, 0.2, 0.7))
     )
     middle = {
         "clock": d(1.9, 2.2),
+        "lamp": d(1.4, 2.1),
+        "speaker": d(1.8, 2.2),
+        "vent": d.pick(0.3, plan.height - 0.35),
+        "air conditioner": plan.height - d(0.25, 0.45),
         "cabinet": d(1.65, 1.9),
         "towel": d(0.9, 1.4),
         "rail": d(0.85, 1.3),
         "clothes": d(1.2, 1.4),
     }.get(name, d(1.3, 1.7))
-    for index in range(1, d.pick(1, 1, 2, 3) if name in ("picture", "towel") else 1):
+    for index in range(1, d.pick(1, 1, 2, 3) if name in ("picture", "towel", "sign") else 1):
         thing.attach(
             Thing(name, thing.shape) if d.chance(0.5) or name == "towel" else stock.make(name),
             index * (thing.shape.size[0] + d(0.04, 0.3)),
@@ -300,7 +358,7 @@ def _hang(plan: Plan, stock: Stock, name: str) -> None:
     plan.against_wall(thing, z=max(0.3, middle - thing.shape.size[2] / 2), front=0.2, corner=0, gap=0.002)
 
 
-def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
+def fill(plan: Plan, stock: Stock, setting: Setting) -> None:
     d, perimeter = plan.dice, sum(wall.length for wall in plan.walls)
     pieces = [dressed(stock, d.weighted(setting.furniture)) for _ in range(round(perimeter * d(0.18, 0.65)))]
     for piece in sorted(pieces, key=lambda piece: -np.linalg.norm(piece.shape.size)):
@@ -313,9 +371,9 @@ def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
             else groups.table_set(stock, seat)
         )
         plan.in_the_open(piece, 0.5, square=d.chance(0.8))
-    for _ in range(round(perimeter * d(0.12, 0.45))):
+    for _ in range(round(perimeter * d(0.18, 0.6))):
         _hang(plan, stock, d.weighted(setting.hung))
-    for _ in range(round(perimeter * d(0.1, 0.4) * stock.mess)):
+    for _ in range(round(perimeter * d(0.12, 0.45) * stock.mess)):
         name = d.weighted(setting.litter)
         thing = dressed(stock, name) if name in (*clutter.CLUTTER, "leaning") else stock.make(name, (1.2, 0.9, 1.5))
         if name == "leaning":
@@ -324,19 +382,16 @@ def _fill(plan: Plan, stock: Stock, setting: Setting) -> None:
             _turned(thing, d.around(0.25)), gap=d(0.01, 0.15), loose=True
         ):
             plan.in_the_open(thing, square=False, loose=True)
-    for _ in range(d.pick(0, 0, 0, 1)):
-        light, (x, y) = (
-            stock.make("ceiling light", (1.3, 1.3, 0.6)),
-            d.arrays.uniform(plan.corners.min(0), plan.corners.max(0)),
-        )
-        plan.try_add(light, (x, y, plan.height - light.shape.size[2], 0))
+    overhead.add_lights(plan, stock, setting in (HOME, SLEEPING, WASHING, COOKING))
 
 
 def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) -> Plan:
     """A furnished room of the kind `name`, or of any."""
     kind = KINDS[name or d.weighted({name: kind.share for name, kind in KINDS.items()})]
     domestic, wet = kind.setting in (HOME, SLEEPING, WASHING), kind.setting is WASHING
-    plan = Plan(d, outline(d, d(*kind.width), d(*kind.depth)), d(2.35, 2.75) if domestic else d(2.45, 3.2))
+    framed = kind.setting in (WORK, PUBLIC, INDUSTRIAL)
+    heights = kind.height or ((2.35, 2.75) if domestic else (2.45, 3.3))
+    plan = Plan(d, outline(d, d(*kind.width), d(*kind.depth), framed), d(*heights))
     stock = Stock(d, models, d.pick(d(0.2, 0.7), d(0.5, 1.1), d(0.9, 2.0)))
     for _ in range(0 if wet else d.pick(0, 0, 0, 1, 1, 2)):
         d.pick(*plan.walls).absent = True
@@ -346,24 +401,32 @@ def furnish(d: Dice, models: dict[str, list[Model]], name: str | None = None) ->
         shell.add_door(plan, leaf, trim, closet=index > 0 and domestic and d.chance(0.4))
     if kind.setting is SLEEPING and d.chance(0.35):
         shell.add_closet(plan, stock, leaf, trim)
+    if domestic and d.chance(0.1):
+        overhead.add_slope(plan)
     shell.add_windows(plan, stock, d.pick(0, 0, 0, 1) if wet else d.pick(0, 1, 1, 2, 2, 2, 3, 3), kind.setting.curtains)
     if plan.area > 18 and d.chance(0.15):  # a low dividing wall
         plan.in_the_open(Thing("wall", Shape().box(d(0.8, 2), 0.14, (0, d(0.9, 1.4)), m.wall_paint(d))))
     if d.chance(0.12):
         plan.against_wall(
-            Thing("object", Shape().drum(d(0.025, 0.07), (0, plan.height), m.casing(d))), corner=0.7, gap=0.04
+            Thing("pipe", Shape().drum(d(0.025, 0.07), (0, plan.height), m.casing(d))), corner=0.7, gap=0.04
         )
     if plan.area > 25 and d.chance(0.25):
         column = Shape().drum(d(0.15, 0.33), (0, plan.height), m.wall_paint(d), 1, d.pick(2, 20))
         plan.in_the_open(Thing("column", column), square=False)
     kind.furnish(plan, stock)
-    _fill(plan, stock, kind.setting)
-    hard = wet or kind.setting is COOKING
+    fill(plan, stock, kind.setting)
+    if d.chance(0.2 if framed else 0.05):
+        overhead.add_pipes(plan, 0.07)
+    if plan.height > 2.7 and d.chance(0.6 if kind.setting is INDUSTRIAL else 0.12):
+        overhead.add_duct(plan)
+    hard = wet or kind.setting in (COOKING, INDUSTRIAL)
     shell.add_shell(
         plan,
         d.pick(m.tiles, m.tiles, m.stone, m.wood)(d)
         if hard
-        else d.pick(m.carpet, m.carpet, m.carpet, m.wood, m.tiles)(d),
+        else d.pick(m.carpet, m.carpet, m.carpet, m.wood, m.wood, m.tiles)(d),
         wet and d.chance(0.6),
+        beamed=0.5 if framed else 0.12,
+        rugs=0.5 if kind.setting in (HOME, SLEEPING) else 0.12,
     )
     return plan

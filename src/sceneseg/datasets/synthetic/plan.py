@@ -58,17 +58,26 @@ def _meets(volume: np.ndarray, others: np.ndarray) -> bool:
     return bool(meet.any())
 
 
-def outline(d: Dice, width: float, depth: float) -> np.ndarray:
-    """The anticlockwise corners of a rectangle with notches, cut corners, piers and alcoves."""
+def outline(d: Dice, width: float, depth: float, framed: bool = False) -> np.ndarray:
+    """The anticlockwise corners of a rectangle with notches, cut corners, piers and alcoves.
+
+    A `framed` building shows more of its columns.
+    """
     corners, points = np.array([(0, 0), (width, 0), (width, depth), (0, depth)], float), []
     for index, corner in enumerate(corners):
         back, ahead = corners[index - 1] - corner, corners[(index + 1) % 4] - corner
         behind, length = np.linalg.norm(back), np.linalg.norm(ahead)
         back, ahead = back / behind, ahead / length
-        style = d.weighted({"square": 7, "duct": 1.2, "notch": 1.3 * (min(width, depth) > 3.2), "cut": 0.3})
+        style = d.weighted(
+            {"square": 7, "duct": 1.2 + 1.3 * framed, "notch": 1.3 * (min(width, depth) > 3.2), "cut": 0.3}
+        )
         a, b = (d(0.2, 0.38) * behind, d(0.2, 0.38) * length) if style == "notch" else (d(0.15, 0.55), d(0.15, 0.55))
         steps = {"square": [(0.0, 0.0)], "cut": [(a * 1.4, 0), (0, b * 1.4)]}.get(style, [(a, 0), (a, b), (0, b)])
-        if length > 3.5 and d.chance(0.22):
+        if length > 2.8 and d.chance(0.2 * framed):
+            start, jut = length * d(0.4, 0.48), d(0.08, 0.45)
+            stop = start + min(d(0.3, 0.75), 0.13 * length)
+            steps = [*steps, (0, start), (jut, start), (jut, stop), (0, stop)]
+        elif length > 3.5 and d.chance(0.18):
             start, stop, jut = length * d(0.4, 0.46), length * d(0.53, 0.6), d.pick(d(0.08, 0.4), -d(0.3, 0.9))
             steps = [*steps, (0, start), (jut, start), (jut, stop), (0, stop)]
         elif length > 4.5 and behind > 3.5 and d.chance(0.15):  # a partition

@@ -98,6 +98,17 @@ class Stage:
         )
         return Frame(pose, focal, depth, colors, seen)
 
+    def unproject(self, frame: Frame) -> Cloud:
+        """A point for each pixel with a return."""
+        rows, columns = np.nonzero(frame.depth > 0.2)
+        height, width = frame.depth.shape
+        pixels = np.column_stack([columns - (width - 1) / 2, rows - (height - 1) / 2, np.full(len(rows), frame.focal)])
+        rays = pixels @ frame.pose[:, :3].T / frame.focal
+        faces = frame.seen[rows, columns]
+        normals = self.normals[faces] * -np.sign(np.einsum("ni,ni->n", self.normals[faces], rays))[:, None]
+        points = frame.pose[:, 3] + rays * frame.depth[rows, columns, None]
+        return Cloud(points, normals, frame.colors[rows, columns], faces, np.ones(len(faces)))
+
 
 def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
     """A level camera's pose [3, 4]."""
@@ -107,14 +118,24 @@ def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.array([(a, -z * b, x, eye[0]), (b, z * a, y, eye[1]), (0, x * b - y * a, z, eye[2])])
 
 
-def _standing_places(plan: Plan) -> np.ndarray:
+def standing_places(plan: Plan) -> np.ndarray:
     for margin in (0.25, 0.1, -0.1):
         if len(places := plan.standing_places(700, margin)) >= 25:
             return places
     return plan.standing_places(700, -10)
 
 
-def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None]]:
+def stations(plan: Plan, count: int) -> np.ndarray:
+    """[count, 3]: where a tripod's head stands. Each is the farthest of a few places from those before it."""
+    d, places = plan.dice, standing_places(plan)
+    chosen = places[d.arrays.integers(len(places), size=1)]
+    for tried in d.arrays.integers(len(places), size=(count - 1, 4)):
+        gaps = np.linalg.norm(places[tried, None] - chosen, axis=2).min(1)
+        chosen = np.vstack([chosen, places[tried[gaps.argmax()]]])
+    return np.column_stack([chosen, np.full(count, d(1.2, 1.7))])
+
+
+def _aims(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None]]:
     """What the operator aims at, each with the yaw of the side to see it from, if it has one."""
     d, sights = plan.dice, list[tuple[np.ndarray, float | None]]()
     for wall in (wall for wall in plan.walls if not wall.absent and d.chance(scanner.thorough)):
@@ -127,6 +148,8 @@ def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None
                 target = d.arrays.uniform(low, high)
                 sights.append((np.minimum(target, (np.inf, np.inf, scanner.top)), None))
     sights += [(np.array([x, y, 0.0]), None) for x, y in plan.standing_places(int(plan.area * 2), 0)]
+    if scanner.top > 2:  # the ceiling too
+        sights += [(np.array([x, y, plan.height]), None) for x, y in plan.standing_places(int(plan.area), 0)]
     if d.chance(0.25) and scanner.thorough < 1:  # one end of the room is never visited
         heading = turn(d.angle())[0]
         reach = np.array([target @ heading for target, _ in sights])
@@ -134,12 +157,13 @@ def _sights(plan: Plan, scanner: Scanner) -> list[tuple[np.ndarray, float | None
     return [sights[i] for i in d.arrays.permutation(len(sights))[: min(190, int(len(sights) * scanner.thorough))]]
 
 
-def _poses(plan: Plan, scanner: Scanner) -> list[np.ndarray]:
-    d, places, poses = plan.dice, _standing_places(plan), []
+def walk(plan: Plan, scanner: Scanner) -> list[np.ndarray]:
+    """The poses [3, 4] of a camera that is carried around the room."""
+    d, places, poses = plan.dice, standing_places(plan), []
     if scanner.thorough < 1 and d.chance(0.5):  # the operator keeps to the middle, and sees nothing from behind
         outward = np.abs((places - places.mean(0)) / np.ptp(plan.corners, axis=0)).max(1)
         places = places[outward <= np.quantile(outward, d(0.25, 0.7))]
-    for target, yaw in _sights(plan, scanner):
+    for target, yaw in _aims(plan, scanner):
         offset = places - target[:2]
         distance = np.linalg.norm(offset, axis=1) + 1e-6
         cost = np.abs(distance - d(1.0, 2.2)) + d.arrays.uniform(0, 0.7, len(places))
@@ -149,7 +173,7 @@ def _poses(plan: Plan, scanner: Scanner) -> list[np.ndarray]:
     return poses
 
 
-def _simplified(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
+def decimated(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
     """Fewer points where the surface is flat, as mesh decimation leaves, and no small floating scraps."""
     _, patch = np.unique(cell_keys(cloud.points, 0.08), return_inverse=True)
     agreement = np.linalg.norm([np.bincount(patch, axis) for axis in cloud.normals.T], axis=0) / np.bincount(patch)
@@ -168,15 +192,18 @@ def _simplified(d: Dice, cloud: Cloud, voxel: float) -> Cloud:
     return replace(cloud, points=points)[kept & (np.bincount(piece)[piece] > 80)]
 
 
-def _record(plan: Plan, stage: Stage, scanner: Scanner) -> list[Frame]:
-    """Frames with their errors: of depth, of colour, and of the pose that tracking gives them."""
-    d, frames, (height, width) = plan.dice, [], IMAGE
+def record(stage: Stage, scanner: Scanner, poses: list[np.ndarray], steadiness: float = 1) -> list[Frame]:
+    """Frames with their errors: of depth, of colour, and of the pose that tracking gives them.
+
+    `steadiness` divides the errors of exposure and of the colour's registration.
+    """
+    d, frames, (height, width) = stage.dice, [], IMAGE
     errors = np.sum(
         [gaussian_filter(d.arrays.normal(0, blur * 2.4, (300, 300)), blur, mode="wrap") for blur in (1, 3, 12)], 0
     )
-    adapting, flicker, slip = d(0.1, 0.5), d(0.08, 0.25), d(0.4, 2.2)
+    adapting, flicker, slip = np.array([d(0.1, 0.5), d(0.08, 0.25), d(0.4, 2.2)]) / steadiness
     skew = d.arrays.normal(0, scanner.drift, (3, 3))  # views from opposite sides disagree the most
-    for pose in _poses(plan, scanner):
+    for pose in poses:
         row, column = d.count(0, 300 - height), d.count(0, 300 - width)
         error = (errors[row : row + height, column : column + width] * scanner.noise).astype(np.float32)
         frame = stage.photograph(pose, scanner.focal, error, scanner.reach * d(0.9, 1.1), scanner.grazing)
@@ -193,46 +220,55 @@ def _record(plan: Plan, stage: Stage, scanner: Scanner) -> list[Frame]:
     return frames
 
 
-def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
-    d, frames = plan.dice, _record(plan, stage, scanner)
+def fused(plan: Plan, frames: list[Frame], scanner: Scanner, support: float = 1) -> Cloud:
+    """The surface that enough views agree on; `support` scales how many that takes. Outside the room it takes more."""
+    d = plan.dice
     bounds = np.array([(*plan.corners.min(0) - 2, -0.1), (*plan.corners.max(0) + 2, plan.height + 0.1)])
     grid = Rotation.from_rotvec((d.around(0.02), d.around(0.02), d.angle())).as_matrix()
     cloud = fuse(frames, bounds, grid, scanner.voxel, scanner.band, scanner.carving)
-    needed = d(0.25, 0.7) + d(0, 3) * (np.abs(cloud.points - bounds.mean(0)) - np.ptp(bounds, axis=0) / 2 + 1.6)[
-        :, :2
-    ].max(1).clip(0)
-    cloud = cloud[cloud.weights > needed * np.exp(0.5 * d.waves(cloud.points, 0.25))]
-    cloud = _simplified(d, cloud, scanner.voxel)
+    beyond = (np.abs(cloud.points - bounds.mean(0)) - np.ptp(bounds, axis=0) / 2 + 1.6)[:, :2].max(1).clip(0)
+    needed = support * d(0.25, 0.7) + d(0, 3) * beyond
+    return cloud[cloud.weights > needed * np.exp(0.5 * d.waves(cloud.points, 0.25))]
+
+
+def handheld(plan: Plan, stage: Stage, scanner: Scanner) -> Cloud:
+    """The vertices of a fused and decimated mesh, which sags as its tracking drifts."""
+    d, frames = plan.dice, record(stage, scanner, walk(plan, scanner))
+    cloud = decimated(d, fused(plan, frames, scanner), scanner.voxel)
     slide = d.arrays.normal(0, scanner.voxel * 0.15, cloud.points.shape)
     slide -= cloud.normals * np.einsum("ni,ni->n", slide, cloud.normals)[:, None]
     sag = np.stack([d.waves(cloud.points, 6) for _ in range(3)], 1) * min(scanner.drift, 0.009) * d.pick(1.5, 2, 4)
     return replace(cloud, points=cloud.points + slide + sag)
 
 
-def tripod(plan: Plan, stage: Stage) -> Cloud:
-    """Sharp panoramas from a few stations: dense close by, sparse far off, with hard shadows."""
-    d, places, parts = plan.dice, _standing_places(plan), []
-    side, noise = d.count(170, 300), d(0.0005, 0.003)
-    rays = np.stack([*(np.indices((side, side))[::-1] - (side - 1) / 2) / (side / 2), np.ones((side, side))], -1)
-    for station in d.arrays.permutation(places)[: d.count(2, 4)]:
-        eye, heading = np.array([*station, d(1.2, 1.7)]), turn(d.angle())
+def tripod(plan: Plan, stage: Stage, count: int = 0, side: int = 0) -> Cloud:
+    """A laser's panoramas from `count` stations: dense close by, sparse far off, with hard shadows.
+
+    Each is a cube of images with that `side` in pixels. The laser is blind under its tripod, and its camera, which
+    sees less still, leaves black patches.
+    """
+    d, parts = plan.dice, []
+    count = count or d.pick(1, 2, 2, 3, 4)
+    side, noise = side or int(d(380, 520) / count**0.5), d(0.0005, 0.003)
+    uncolored = d.pick(-1, -1, d(-0.85, -0.65))  # the sine of the elevation below which points are black
+    for eye in stations(plan, count):
+        heading, exposure = turn(d.angle()), np.exp(d.around(0.12))
         for direction in (*heading, *-heading):
-            pose, error = look_at(eye, eye + direction), d.arrays.normal(0, noise, (side, side)).astype(np.float32)
-            frame = stage.photograph(pose, side / 2, error, 9.0, 0.03)
-            outward = rays @ pose[:, :3].T
-            hit = (frame.depth > 0.2) & (outward[..., 2] > -0.88 * np.linalg.norm(rays, axis=-1))
-            normals = stage.normals[frame.seen[hit]]
-            normals *= -np.sign(np.einsum("ni,ni->n", normals, outward[hit]))[:, None]
-            parts.append((eye + outward[hit] * frame.depth[hit, None], normals, frame.colors[hit], frame.seen[hit]))
-    points, normals, colors, faces = map(np.concatenate, zip(*parts, strict=True))
-    close = ((points[:, :2] > plan.corners.min(0) - 1.5) & (points[:, :2] < plan.corners.max(0) + 1.5)).all(1)
-    cloud = Cloud(points, normals, colors, faces, np.ones(len(faces)))[close]
+            error = d.arrays.normal(0, noise, (side, side)).astype(np.float32)
+            part = stage.unproject(stage.photograph(look_at(eye, eye + direction), side / 2, error, 12.0, 0.03))
+            part = part[np.unique(cell_keys(part.points, 0.02), return_index=True)[1]]
+            elevation = (part.points[:, 2] - eye[2]) / np.linalg.norm(part.points - eye, axis=1)
+            colors = part.colors * exposure * (elevation > uncolored)[:, None]
+            parts.append(replace(part, colors=colors)[elevation > -0.88])
+    cloud = Cloud(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
+    places = cloud.points[:, :2]
+    cloud = cloud[((places > plan.corners.min(0) - 1.5) & (places < plan.corners.max(0) + 1.5)).all(1)]
     return cloud[np.unique(cell_keys(cloud.points, 0.02), return_index=True)[1]]
 
 
 def ghosts(plan: Plan, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """False points: the room as it shows in mirrors, and as stray returns beyond windows. Also their source rows."""
-    d, eye = plan.dice, np.array([*_standing_places(plan)[0], 1.5])
+    d, eye = plan.dice, np.array([*standing_places(plan)[0], 1.5])
     found, sources = [np.empty((0, 3))], [np.empty(0, int)]
     for thing in plan.things:
         if thing.name in ("mirror", "window"):

@@ -1,8 +1,8 @@
 """Kernels of a simulated depth camera. Cameras have OpenCV's axes; images are [height, width]."""
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.datasets.synthetic.materials import (
     ACCENT,
     COLOR,

@@ -40,9 +40,17 @@ HOME = Setting(
         "bicycle": 0.5,
         "radiator": 0.5,
         "trash cans": 0.6,
-        "stairs": 0.1,
+        "stairs": 0.25,
+        "speaker": 0.6,
     },
     {
+        "vacuum cleaner": 0.4,
+        "ball": 0.3,
+        "stuffed animal": 0.3,
+        "vase": 0.3,
+        "book": 0.4,
+        "bucket": 0.2,
+        "person": 0.2,
         "box": 2,
         "bag": 2,
         "backpack": 1.5,
@@ -61,10 +69,15 @@ HOME = Setting(
     },
     {
         "picture": 10,
-        "mirror": 0.8,
+        "lamp": 1.5,
+        "air conditioner": 0.5,
+        "speaker": 0.3,
+        "vent": 0.3,
+        "sign": 0.3,
+        "mirror": 1.3,
         "clock": 0.7,
-        "shelf": 1.2,
-        "tv": 0.7,
+        "shelf": 2.2,
+        "tv": 0.9,
         "clothes": 0.6,
         "object": 0.8,
         "cabinet": 0.3,
@@ -120,6 +133,7 @@ WORK = Setting(
     },
     {
         "box": 4,
+        "person": 0.3,
         "trash can": 3,
         "leaning": 0.6,
         "chair": 0.7,
@@ -133,6 +147,12 @@ WORK = Setting(
     },
     {
         "whiteboard": 4,
+        "sign": 2,
+        "vent": 0.5,
+        "lamp": 0.3,
+        "air conditioner": 0.3,
+        "projector screen": 0.3,
+        "bookshelf": 0.8,
         "picture": 5,
         "bulletin board": 1.2,
         "tv": 1,
@@ -166,10 +186,11 @@ PUBLIC = Setting(
         "couch": 0.5,
         "shelf": 0.4,
         "piano": 0.15,
-        "stairs": 0.2,
+        "stairs": 0.4,
+        "railing": 0.3,
     },
-    {"trash can": 3, "leaning": 0.4, "chair": 1.5, "box": 1, "object": 1, "backpack": 0.5},
-    {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "tv": 2, "rail": 0.3},
+    {"trash can": 3, "leaning": 0.4, "chair": 1.5, "box": 1, "object": 1, "backpack": 0.5, "person": 1},
+    {**WORK.hung, "shelf": 0.1, "cabinet": 0.2, "bookshelf": 0, "tv": 2, "rail": 0.3, "projector screen": 1},
     0.25,
 )
 COOKING = Setting(
@@ -187,7 +208,7 @@ COOKING = Setting(
         "stool": 0.6,
         "refrigerator": 0.5,
     },
-    {"trash can": 3, "box": 1.5, "bag": 1.5, "object": 1.5, "mat": 1},
+    {"trash can": 3, "box": 1.5, "bag": 1.5, "object": 1.5, "mat": 1, "bucket": 0.4},
     {
         "picture": 3,
         "clock": 1,
@@ -204,9 +225,12 @@ COOKING = Setting(
 )
 WASHING = Setting(
     {"trash can": 3, "cabinet": 1, "shelf": 0.8, "laundry basket": 0.6, "radiator": 0.3, "washing machine": 0.2},
-    {"mat": 3, "trash can": 1.5, "object": 1.5, "bottle": 1, "toilet paper": 0.7, "towel": 0.5},
+    {"mat": 3, "trash can": 1.5, "object": 1.5, "bottle": 1, "toilet paper": 0.7, "towel": 0.5, "bucket": 0.4},
     {
         "towel": 6,
+        "lamp": 1.2,
+        "vent": 0.4,
+        "mirror": 0.5,
         "rail": 1.5,
         "picture": 1,
         "soap dispenser": 1,
@@ -216,4 +240,10 @@ WASHING = Setting(
         "clothes": 0.4,
     },
     0.2,
+)
+INDUSTRIAL = Setting(
+    {"machine": 3, "tank": 1.5, "cabinet": 2.5, "shelf": 2, "table": 0.7, "ladder": 0.7, "cart": 0.6, "stairs": 1},
+    {"box": 3, "bucket": 2, "object": 2, "storage bin": 1, "trash can": 1, "leaning": 1, "person": 0.6},
+    {"cabinet": 3, "sign": 3, "vent": 1.5, "fire extinguisher": 1.5, "lamp": 1.5, "object": 2},
+    0,
 )

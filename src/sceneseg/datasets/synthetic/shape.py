@@ -128,6 +128,18 @@ class Shape:
             self._mesh(start + corners[:, :1] * (stop - start) + (corners[:, 1:] - 0.5) @ across, faces, material)
         return self
 
+    def pipe(self, path: Sequence[ArrayLike] | np.ndarray, radius: float, material: Material) -> Self:
+        """Round bars from point to point, with closed ends that overlap at the bends."""
+        angles = np.linspace(0, 2 * np.pi, 9 if radius < 0.06 else 15)[:, None]
+        for start, stop in pairwise(np.array(path, float)):
+            axis = (stop - start) / (np.linalg.norm(stop - start) + 1e-9)
+            across = np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
+            across /= np.linalg.norm(across) + 1e-9
+            ring = radius * (np.cos(angles) * across + np.sin(angles) * np.cross(axis, across))
+            cap = np.broadcast_to(0.5 * radius * axis, ring.shape)
+            self.sheet(np.array([start - cap, start + ring, stop + ring, stop + cap]), material)
+        return self
+
     def warped(self, vertices: np.ndarray) -> "Shape":
         return Shape((vertices, *self.arrays()[1:]))
 

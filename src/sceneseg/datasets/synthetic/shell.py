@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from sceneseg.datasets.synthetic import accessories, overhead
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.casework import frame
 from sceneseg.datasets.synthetic.clutter import ON_SHELVES, ON_SILLS, strew
@@ -15,6 +16,8 @@ from sceneseg.datasets.synthetic.plan import Placed, Plan, Wall, compose
 from sceneseg.datasets.synthetic.shape import Shape, lattice, near
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 from sceneseg.datasets.synthetic.textiles import drape
+
+WIDEST_COLUMN = 0.8  # metres
 
 
 def _cut_opening(
@@ -55,7 +58,7 @@ def _door_leaf(d: Dice, width: float, height: float, paint: Material) -> Shape:
 def add_door(plan: Plan, paint: Material, trim: Material, closet: bool = False) -> None:
     """A shut door is one object with its frame; an open one stands apart from it."""
     d, double = plan.dice, plan.dice.chance(0.6 if closet else 0.1)
-    width, height = d(0.7, 1.0) * (1 + double), min(d(1.98, 2.2), plan.height - 0.12)
+    width, height = d(0.7, 1.0) * (1 + double), min(d.pick(d(1.98, 2.2), d(1.98, 2.2), d(2.1, 2.5)), plan.height - 0.12)
     if not (found := _cut_opening(plan, width, (0, height), 0.7)):
         return
     pose, bar, back = found[0].pose(found[1]), d(0.03, 0.11), -plan.thickness - 0.015
@@ -172,7 +175,7 @@ def add_windows(plan: Plan, stock: Stock, count: int, curtained: float) -> None:
             plan.try_add(radiator, wall.pose(along, 0.03 - radiator.shape.bounds[0, 1]))
 
 
-def _wall_shape(
+def wall_shape(
     wall: Wall, plan: Plan, paint: Material, bands: list[tuple[tuple[float, float], float, Material]]
 ) -> Shape:
     """The wall around its openings. Each of `bands` is a strip's heights, thickness and finish."""
@@ -189,33 +192,78 @@ def _wall_shape(
     return shape
 
 
-def add_shell(plan: Plan, flooring: Material, tiled: bool) -> None:
-    """Close the furnished room, and lay a corridor around it for open doors to show."""
-    d, (low, high) = plan.dice, (plan.corners.min(0), plan.corners.max(0))
-    paint, walls = m.wall_paint(d), Shape()
-    paint = replace(paint, roughness=d.pick(0, d(0, 0.003), d(0, 0.008)))
+def _column_faces(plan: Plan) -> list[list[Wall]]:
+    """Runs of short walls around corners that jut into the room: columns that are built into a wall."""
+    runs: list[list[Wall]] = []
+    for before, wall in pairwise([plan.walls[-1], *plan.walls]):
+        if np.sin(wall.yaw - before.yaw) < -0.5 and max(wall.length, before.length) < WIDEST_COLUMN:
+            if not runs or runs[-1][-1] is not before:
+                runs.append([before])
+            runs[-1].append(wall)
+    return runs
+
+
+def _add_wall_plates(plan: Plan, wall: Wall) -> None:
+    """Switches beside doors, and sockets low down."""
+    d = plan.dice
+    places = [("light switch", right + d(0.15, 0.3), d(1.0, 1.3)) for _, right, low, _ in wall.openings if low == 0]
+    places += [
+        ("power outlet", d(0.1, wall.length), d.pick(0.3, 0.3, 1.05)) for _ in range(int(wall.length * d(0, 0.6)))
+    ]
+    for name, x, z in places:
+        if not any(left - 0.1 < x < right + 0.1 for left, right, _, _ in wall.openings):
+            plan.try_add(Thing(name, accessories.wall_plate(d)), wall.pose(x, 0.001, z), loose=True)
+
+
+def add_rug(plan: Plan) -> None:
+    """Under the furniture, wholly inside the room."""
+    d, low, high = plan.dice, plan.corners.min(0), plan.corners.max(0)
+    for _ in range(4):
+        width, depth = np.minimum((high - low) * d.arrays.uniform(0.25, 0.65, 2), 3.5).clip(0.55)
+        middle = low + (high - low) * d.arrays.uniform(0.25, 0.75, 2)
+        rug = accessories.rug(d, width, depth).moved(*middle, 0, d.around(0.03))
+        if plan.contains(rug.arrays()[0]).all():
+            plan.things.append(Placed("rug", rug))
+            return
+
+
+def wall_bands(d: Dice, tiled: bool) -> list[tuple[tuple[float, float], float, Material]]:
+    """A skirting board, tiles or panelling, and a dado rail, as `wall_shape` takes them."""
     bands = [((0.0, d(0.07, 0.16)), d(0.006, 0.022), d.pick(m.white, m.black, m.wood)(d))] * d.chance(0.8)
     if tiled or d.chance(0.1):
         bands.append(((0.0, d(0.9, 2.2 if tiled else 1.2)), 0.005, m.tiles(d) if tiled else m.panel(d)))
     if d.chance(0.25):
         bands.append((near(d(0.4, 1.1), d(0.05, 0.12)), d(0.015, 0.05), m.panel(d)))
+    return bands
+
+
+def add_shell(plan: Plan, flooring: Material, tiled: bool, beamed: float = 0, rugs: float = 0.3) -> None:
+    """Close the furnished room, and lay a corridor around it for open doors to show.
+
+    `beamed` and `rugs` are the chances of beams and of a rug.
+    """
+    d, (low, high) = plan.dice, (plan.corners.min(0), plan.corners.max(0))
+    paint = replace(m.wall_paint(d), roughness=d.pick(0, d(0, 0.003), d(0, 0.008)))
+    bands, shapes = wall_bands(d, tiled), {}
     for wall in (wall for wall in plan.walls if not wall.absent):
-        shape = _wall_shape(wall, plan, m.wall_paint(d) if d.chance(0.15) else paint, bands)
-        for _ in range(int(wall.length * d(0, 0.9))):  # switches, sockets and notices
-            x, z, size = d(0.1, wall.length - 0.1), d.pick(0.35, 1.2, d(1, 1.7)), d(0.07, 0.16)
-            if not any(left - 0.2 < x < right + 0.2 for left, right, _, _ in wall.openings):
-                shape.box(near(x, size), (0, d(0.006, 0.03)), near(z, size * 1.4), m.casing(d))
-        if wall.length > 2 and not wall.openings and d.chance(0.3):  # a pilaster, or a step in the wall
-            shape.box(near(d(0.6, wall.length - 0.6), d(0.2, 1.1)), (0, d(0.02, 0.1)), (0, plan.height), paint)
-        if wall.length > 2 and d.chance(0.07):  # a bulkhead
-            shape.box((0, wall.length), (0, d(0.2, 0.6)), (max(2.2, plan.height - 0.45), plan.height), paint)
-        walls.add(shape.moved(*wall.pose(0)))
+        shape = wall_shape(wall, plan, m.wall_paint(d) if wall.length > 1 and d.chance(0.15) else paint, bands)
+        if wall.length > 2.5 and not wall.openings and d.chance(0.15):  # a step in the wall
+            shape.box(near(d(0.6, wall.length - 0.6), d(0.9, 1.6)), (0, d(0.02, 0.1)), (0, plan.height), paint)
+        shapes[wall] = shape.moved(*wall.pose(0))
+        _add_wall_plates(plan, wall)
+    for run in _column_faces(plan):
+        if faces := [shapes.pop(wall) for wall in run if wall in shapes]:
+            plan.things.append(Placed("column", Shape().add(*faces)))
+    if d.chance(beamed):
+        overhead.add_beams(plan, paint)
+    if d.chance(rugs):
+        add_rug(plan)
     margin = d(3, 5) if any(wall.absent for wall in plan.walls) else d(1.1, 3.5)
     spans = (low[0] - margin, high[0] + margin), (low[1] - margin, high[1] + margin)
-    walls.box(*spans, (-0.5, plan.height + 0.5), paint)
+    walls = Shape().add(*shapes.values()).box(*spans, (-0.5, plan.height + 0.5), paint)
     floor = Shape().box(*spans, (-0.1, 0), flooring)
-    if not tiled and d.chance(0.25):
-        middle = (low + high) / 2 + d.arrays.uniform(-0.15, 0.15, 2) * (high - low)
-        floor.box(near(middle[0], d(1.2, 2.4)), near(middle[1], d(1.2, 2.4)), (0, d(0.003, 0.012)), m.fabric(d, 0.7))
-    ceiling = Shape().box(*spans, (plan.height, plan.height + 0.1), m.white(d))
+    plaster = m.white(d)
+    if d.chance(0.3):  # a grid of tiles
+        plaster = Material(plaster.color, m.shade(plaster.color, d(0.7, 0.95)), (1.65, d.pick(0.82, 1.65), 0), m.TILES)
+    ceiling = Shape().box(*spans, (plan.height, plan.height + 0.1), plaster)
     plan.things += [Placed("wall", walls), Placed("floor", floor), Placed("ceiling", ceiling)]

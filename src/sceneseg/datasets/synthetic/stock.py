@@ -5,13 +5,33 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sceneseg.datasets.synthetic import casework, fixtures, props, seating, textiles
+from sceneseg.datasets.synthetic import accessories, casework, fixtures, props, seating, services, textiles
 from sceneseg.datasets.synthetic import materials as m
 from sceneseg.datasets.synthetic.assets import Model
 from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.shape import Shape
 
 RECIPES: dict[str, Callable[[Dice], Shape]] = {
+    "air conditioner": services.air_conditioner,
+    "ball": accessories.ball,
+    "bucket": accessories.bucket,
+    "dish rack": accessories.dish_rack,
+    "kettle": accessories.kettle,
+    "light switch": accessories.wall_plate,
+    "machine": services.machine,
+    "paper": accessories.paper,
+    "person": accessories.person,
+    "plate": accessories.plate,
+    "power outlet": accessories.wall_plate,
+    "projector screen": accessories.projector_screen,
+    "railing": services.railing,
+    "rug": accessories.rug,
+    "sign": accessories.sign,
+    "stuffed animal": accessories.stuffed_animal,
+    "tank": services.tank,
+    "vacuum cleaner": accessories.vacuum_cleaner,
+    "vase": accessories.vase,
+    "vent": services.vent,
     "armchair": seating.armchair,
     "backpack": textiles.backpack,
     "bag": textiles.bag,
@@ -63,7 +83,7 @@ RECIPES: dict[str, Callable[[Dice], Shape]] = {
     "paper towel dispenser": lambda d: props.block(d, (0.3, 0.18, 0.37), m.casing(d)),
     "paper towel roll": lambda d: Shape().drum(d(0.05, 0.075), (0, 0.28), m.white(d)),
     "piano": props.piano,
-    "picture": props.picture,
+    "picture": lambda d: d.pick(props.picture, props.picture, accessories.poster)(d),
     "pillow": textiles.pillow,
     "plant": props.plant,
     "printer": props.printer,
@@ -74,8 +94,8 @@ RECIPES: dict[str, Callable[[Dice], Shape]] = {
     "shower": fixtures.shower,
     "sink": fixtures.sink,
     "soap dispenser": lambda d: props.block(d, (0.12, 0.1, 0.22), m.casing(d)),
-    "speaker": lambda d: props.block(d, (0.17, 0.2, 0.3), m.black(d), m.black(d)),
-    "stairs": fixtures.stairs,
+    "speaker": accessories.speaker,
+    "stairs": lambda d: services.flight(d, d.count(4, 11), d(0.9, 1.3)),
     "stool": seating.stool,
     "storage bin": props.storage_bin,
     "stove": fixtures.stove,
@@ -108,7 +128,9 @@ REPAINTED = {
     "coffee table",
     "backpack",
     "bag",
+    "person",
 }
+ORGANIC = {"plant", "person", "seated person"}  # artists do these far better than recipes
 ANY_SIZE = (np.inf, np.inf, np.inf)
 
 
@@ -143,7 +165,7 @@ class Stock:
         """An artist's model no larger than `limit`; the more there are to choose from, the more often."""
         d = self.dice
         fitting = [model for model in self.models.get(name, []) if (np.ptp(model.vertices, axis=0) <= limit).all()]
-        if not d.chance(min(0.3 if name != "plant" else 0.7, 0.04 * len(fitting))):
+        if not d.chance(min(0.7 if name in ORGANIC else 0.35, 0.04 * len(fitting))):
             return None
         return d.pick(*fitting).shape(d, name in REPAINTED and d.chance(0.7))
 

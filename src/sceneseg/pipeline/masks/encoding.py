@@ -16,7 +16,6 @@ from sceneseg.network.model import Model
 
 # In voxels. Where a grid's borders fall is chance, so features are averaged over grids that differ at every level.
 GRID_SHIFTS = 0.0, 7 / 3, 14 / 3
-FILL_SPACING = 0.028  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +59,7 @@ class Encoded:
 
 
 def encode(model: Model, surface: Surface) -> Encoded:
-    return encode_cloud(model, surface, Cloud.of(fill_gaps(surface, FILL_SPACING), model.device), GRID_SHIFTS)
+    return encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device), GRID_SHIFTS)
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""What a batch of scenes is asked, and the right answers.
+"""A batch of scenes with its queries, prompts and targets.
 
 B scenes, M superpoints, G objects, Q unified queries, P clicked objects, T sentences. Padding is -1.
 """
@@ -20,7 +20,7 @@ Embed = Callable[[Sequence[str]], np.ndarray]  # sentences to float32 [T, text w
 
 
 @dataclass(frozen=True, eq=False)
-class Questions:
+class Targets:
     batch: Batch
     rounds: int  # of follow-up clicks
     owner: Tensor  # [B, M]
@@ -41,14 +41,14 @@ class Questions:
     sentences: Tensor  # float32 [B, T, text width]
 
 
-def ask(
+def draw_targets(
     scenes: Sequence[tuple[Example, Cloud, np.random.Generator]],
     config: ModelConfig,
     recipe: Recipe,
     embed: Embed | None,
     rounds: int,
-) -> Questions:
-    """Augment and join scenes. Each draws from its own generator, so that it is asked the same in any batch."""
+) -> Targets:
+    """Augment and join scenes. Each draws from its own generator, so that its prompts are the same in any batch."""
     draws = [_draw(example, config, recipe, embed, rounds, rng) for example, _, rng in scenes]
     clouds = [augment(cloud, e.middle, e.reach, recipe.augmentation, rng) for e, cloud, rng in scenes]
     batch = make_batch(clouds, config.architecture)
@@ -57,9 +57,7 @@ def ask(
         name: _pad([draw[name] for draw in draws], batch.sizes.shape[1] if name in on_superpoints else 1)
         for name in draws[0]
     }
-    return Questions(
-        batch, rounds, **{name: t.to(batch.sizes.device, non_blocking=True) for name, t in tensors.items()}
-    )
+    return Targets(batch, rounds, **{name: t.to(batch.sizes.device, non_blocking=True) for name, t in tensors.items()})
 
 
 def _pad(arrays: Sequence[np.ndarray], least: int) -> Tensor:

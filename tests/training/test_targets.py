@@ -14,7 +14,7 @@ from sceneseg.training.example import make_example
 
 def test_a_prompt_means_its_object_or_the_clicked_half_or_a_pair():
     along_x = torch.arange(7.0)[None, :, None] * torch.tensor([1.0, 0, 0])
-    asked = SimpleNamespace(
+    targets = SimpleNamespace(
         batch=SimpleNamespace(centers=along_x),
         owner=torch.tensor([[0, 0, 0, 0, 1, 1, -1]]),
         clicked=torch.tensor([[0, 0, 0, 0, -1]]),
@@ -22,7 +22,7 @@ def test_a_prompt_means_its_object_or_the_clicked_half_or_a_pair():
         partners=torch.tensor([[-1, -1, -1, 1, -1]]),
         cuts=torch.tensor([[0.0, 1, 1, 0, 0]])[..., None] * torch.tensor([1.0, 0, 0]),
     )
-    drawn = ["".join(".x"[int(value)] for value in mask) for mask in meant_masks(asked)[0]]
+    drawn = ["".join(".x"[int(value)] for value in mask) for mask in meant_masks(targets)[0]]
     assert drawn == ["xxxx...", "xx.....", "..xx...", "xxxxxx.", "......."]
 
 

@@ -1,0 +1,56 @@
+"""Going on from a pretrained model, and the rooms that pretraining meets."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from labelled import box_room
+
+from sceneseg.core.errors import SceneSegError
+from sceneseg.datasets.synthetic import CLASSES
+from sceneseg.network.decoder import Answer
+from sceneseg.network.model import Model, read_model, save_model
+from sceneseg.network.uniseg3d import UniSeg3D
+from sceneseg.training.generated import degraded
+from sceneseg.training.objective import Objective
+from sceneseg.training.pretrain import CONFIG, grown
+from sceneseg.training.recipe import PAPER
+
+TINY = replace(CONFIG, architecture=replace(CONFIG.architecture, channels=(16, 16), width=16, layers=1, hidden=16))
+
+
+@pytest.mark.parametrize("prototypes", [1, 2])
+def test_a_model_of_the_first_release_gains_the_later_classes_and_keeps_its_answers(tmp_path, prototypes):
+    config = replace(TINY, classes=CLASSES[:99], architecture=replace(TINY.architecture, prototypes=prototypes))
+    save_model(Model(config, UniSeg3D(config, paper_heads=True)), tmp_path)
+    old = read_model(tmp_path)
+    new = grown(old)
+    answer = Answer(torch.randn(1, 50, 16), None)
+    before, after = (model.network.semantic_head(answer, None)[0] for model in (old, new))
+    torch.testing.assert_close(after[:, [*range(99), -1]], before)
+    assert after.shape[1] == len(CLASSES) + 1 and (after[:, 99:-1].amax(1) < before.amax(1)).all()
+    assert old.network.has_text_query
+    assert not any(name.startswith(("instance_head", "text_adapter")) for name in new.network.state_dict())
+
+
+def test_a_model_of_other_classes_is_refused():
+    config = replace(TINY, classes=("wall", "floor", "ceiling", "valve"))
+    with pytest.raises(SceneSegError, match="not trained on the generator's classes"):
+        grown(Model(config, UniSeg3D(config)))
+
+
+def test_a_loss_for_a_head_that_the_model_lacks_is_refused():
+    with pytest.raises(SceneSegError, match="instance_class"):
+        Objective(UniSeg3D(TINY), PAPER.losses)
+
+
+def test_a_degraded_room_keeps_each_point_s_labels():
+    room, sizes = box_room(0), set()
+    room = replace(room, instance=np.arange(len(room.scan)))
+    for seed in range(40):
+        poorer = degraded(room, np.random.default_rng(seed))
+        np.testing.assert_allclose(poorer.scan.points, room.scan.points[poorer.instance], atol=0.02)
+        np.testing.assert_array_equal(poorer.semantic, room.semantic[poorer.instance])
+        sizes.add((len(poorer.scan), poorer.scan.colors is None))
+    assert len(sizes) > 2
