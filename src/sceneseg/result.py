@@ -150,7 +150,7 @@ def load_result(folder: str | PathLike[str]) -> Result:
     """The result that was saved in `folder`, with its scan. Labels edited in its labelled.ply take precedence."""
     from sceneseg.io.restore import load_folder
 
-    return Result.from_labels(**load_folder(Path(folder)))
+    return load_folder(Path(folder), Result.from_labels)
 
 
 def _checked(name: str, values: np.ndarray, count: int, limit: int) -> np.ndarray:

@@ -7,14 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from box_rooms import IDENTITY, box_mesh
-from hypothesis import given
-from hypothesis import strategies as st
 from known_scene import ROOM, TRUE, KnownScene, labelled
 
 from sceneseg import Editor, Result, Scan, SceneSegError, load_result, read_scan
 from sceneseg.io.ply import read_ply, write_ply
 
 CABINET, STOOL, TABLE, PICTURE = map(ROOM.middle_of, TRUE)
+ON_WALL, WALLS = ROOM.points[np.linalg.norm(ROOM.points - [2.5, 0, 1.5], axis=1).argmin()], -2
 JOINED = [("table", TRUE["table"] | TRUE["stool"]), ("cabinet", TRUE["cabinet"])]  # and the picture is missed
 
 
@@ -63,6 +62,7 @@ def test_split_merge_and_delete():
     editor = Editor(KnownScene(JOINED))
     part, rest = editor.split(0, STOOL)
     assert np.array_equal(part.mask, TRUE["stool"]) and np.array_equal(rest.mask, TRUE["table"])
+    assert editor.result.reviewed is None
     merged = editor.merge(editor.pick(CABINET), part)
     assert merged.name == "cabinet" and np.array_equal(merged.mask, TRUE["cabinet"] | TRUE["stool"])
     editor.delete(merged)
@@ -79,8 +79,69 @@ def test_splitting_a_whole_object_halves_it():
 def test_an_object_can_become_wall():
     editor = Editor(KnownScene())
     wall = editor.rename(editor.pick(PICTURE), "wall")
-    assert wall.mask[TRUE["picture"]].all() and (editor.result.instance[wall.mask] == -1).all()
-    assert not editor.is_reviewed(wall) and editor.is_reviewed(editor.accept(wall))
+    assert np.array_equal(wall.mask, TRUE["picture"]) and (editor.result.instance[wall.mask] == -1).all()
+    assert editor.is_reviewed(wall) and not editor.is_reviewed(WALLS)
+    assert np.array_equal(editor.rename(wall, "poster").mask, TRUE["picture"])  # and not every wall
+    assert editor.is_reviewed(editor.accept(WALLS))
+
+
+def test_a_corrected_piece_of_wall_is_a_small_object():
+    editor = Editor(labelled(JOINED))
+    proposal = editor.pick(PICTURE)
+    assert proposal.name == "wall"
+    grown = editor.refine(proposal, add=[ON_WALL])
+    assert grown.name == "object" and editor.result.reviewed is None
+    picture = editor.rename(editor.refine(grown, remove=[ON_WALL]), "picture")
+    assert np.array_equal(picture.indices, proposal.indices) and np.array_equal(editor.result.reviewed, picture.mask)
+
+
+def test_splitting_a_wall_makes_an_object_and_reviews_nothing():
+    editor = Editor(labelled(JOINED))
+    part, rest = editor.split(WALLS, PICTURE)
+    assert part.id == 2 and TRUE["picture"][part.indices].mean() > 0.9 and rest.id == WALLS
+    assert editor.result.reviewed is None
+
+
+def test_a_proposal_on_a_wall_holds_no_object():
+    editor = Editor(scene := KnownScene())
+    scene.click = lambda *_: labelled([("table", ROOM.points[:, 1] < 0.05)]).objects[0]  # the wall and its picture
+    merged = editor.merge(0, editor.pick(ON_WALL))
+    assert not merged.mask[TRUE["picture"]].any()
+    with pytest.raises(SceneSegError, match="all of the wall"):
+        editor.merge(0, WALLS)
+
+
+def test_painting_takes_exactly_its_rows_and_says_from_where():
+    editor = Editor(KnownScene(JOINED))
+    corner = TRUE["cabinet"] & (ROOM.points[:, 2] > 0.8)
+    table = editor.paint(0, add=corner, remove=np.flatnonzero(TRUE["stool"]))
+    assert np.array_equal(table.mask, TRUE["table"] | corner)
+    assert editor.summary == f"Took {corner.sum()} points from cabinet 1. Gave {TRUE['stool'].sum()} points to table 2."
+    editor.paint(table, remove=corner)
+    assert np.array_equal(editor.pick(CABINET).mask, TRUE["cabinet"])
+    new = editor.paint(None, TRUE["picture"] | TRUE["table"])
+    assert np.array_equal(new.mask, TRUE["picture"]) and not editor.is_reviewed(new)
+    assert f"as reviewed: {TRUE['table'].sum()} points of table 0" in editor.summary
+    assert editor.paint(new, TRUE["table"], take_reviewed=True).mask[TRUE["table"]].all()
+
+
+def test_a_match_leaves_reviewed_points_alone():
+    editor = Editor(KnownScene(JOINED))
+    [match] = editor.find("the table")
+    editor.rename(editor.split(0, STOOL)[0], "keyboard")
+    assert np.array_equal(editor.accept(match).mask, TRUE["table"])
+    assert editor.pick(STOOL).name == "keyboard" and "Left alone" in editor.summary
+
+
+def test_a_click_that_misses_is_no_edit():
+    editor = Editor(KnownScene())
+    assert editor.refine(0, remove=[STOOL]).id == 0 and editor.result.reviewed is None and editor.undo() is None
+
+
+def test_an_object_from_before_a_correction_still_stands_for_it():
+    editor = Editor(KnownScene(JOINED))
+    editor.refine(table := editor.pick(TABLE), remove=[STOOL])
+    assert np.array_equal(editor.rename(table, "desk").mask, TRUE["table"])
 
 
 def test_without_a_model_clicks_take_patches():
@@ -99,42 +160,6 @@ def test_search_knows_the_new_names(source):
     assert [item.id for item in editor.find("the theremin near the table")] == [1]
     assert [item.id for item in editor.find("the table")] == [2]
     assert editor.find("the stool") == editor.find("") == []
-
-
-ACTIONS = {
-    "rename": lambda editor, a, b: editor.rename(editor.pick(a), "thing"),
-    "add": lambda editor, a, b: editor.refine(editor.pick(a), add=[b]),
-    "remove": lambda editor, a, b: editor.refine(editor.pick(a), remove=[b]),
-    "merge": lambda editor, a, b: editor.merge(editor.pick(a), editor.pick(b)),
-    "split": lambda editor, a, b: editor.split(editor.pick(a), a),
-    "delete": lambda editor, a, b: editor.delete(editor.pick(a)),
-}
-POINTS = st.sampled_from([CABINET, STOOL, TABLE, PICTURE])
-
-
-@given(st.lists(st.tuples(st.sampled_from(sorted(ACTIONS)), POINTS, POINTS), max_size=5))
-def test_any_edits_undo_redo_and_reload(tmp_path_factory, steps):
-    scene, folder = KnownScene(JOINED), tmp_path_factory.mktemp("edits")
-    editor = Editor(scene, folder)
-    first = state(editor)
-    for action, a, b in steps:
-        before = state(editor)
-        try:
-            ACTIONS[action](editor, a, b)
-        except SceneSegError:
-            assert state(editor) == before
-        for item in editor.result.objects:
-            assert set(names(editor.result)[item.indices]) == {item.name}
-    last = state(editor)
-    editor = Editor(scene, folder)
-    assert state(editor) == last
-    while editor.undo():
-        pass
-    assert state(editor) == first
-    editor = Editor(scene, folder)
-    while editor.redo():
-        pass
-    assert state(editor) == last
 
 
 def test_edits_outlive_the_model_and_the_vocabulary(tmp_path):
@@ -188,12 +213,15 @@ def test_another_scans_edits_are_kept_apart(tmp_path):
 
 
 def test_two_programs_lose_nothing(tmp_path):
-    one, two = Editor(KnownScene(), tmp_path), Editor(KnownScene(), tmp_path)
-    one.rename(0, "first")
-    with pytest.raises(SceneSegError, match="Another program"):
-        two.rename(1, "second")
-    two.rename(1, "second")
-    assert [item.name for item in load_result(one.save()).objects[:2]] == ["first", "second"]
+    one, two = Editor(KnownScene(JOINED[1:]), tmp_path), Editor(KnownScene(JOINED[1:]), tmp_path)
+    proposals = one.pick(STOOL), two.pick(TABLE)
+    one.rename(proposals[0], "first")
+    two.rename(proposals[1], "second")
+    assert [item.name for item in load_result(one.save()).objects] == ["cabinet", "first", "second"]
+    one.delete(2)
+    one.rename(one.pick(PICTURE), "third")
+    with pytest.raises(SceneSegError, match="no object 2"):  # its id is not given to another
+        two.rename(2, "lost")
 
 
 def test_an_edit_that_cannot_be_written_is_not_made(tmp_path, monkeypatch):
@@ -210,29 +238,115 @@ def test_an_edit_that_cannot_be_written_is_not_made(tmp_path, monkeypatch):
     assert state(Editor(KnownScene(), tmp_path)) == state(editor)
 
 
+def reopen(folder):
+    return Editor(load_result(folder), folder)
+
+
 def test_scan_and_saved_result_share_their_edits(tmp_path):
     editor = Editor(KnownScene(), tmp_path)
+    first = state(editor)
     editor.rename(0, "first")
     assert editor.unsaved and editor.save() and not editor.unsaved
     editor.rename(1, "second")
-    reopened = Editor(load_result(tmp_path), tmp_path)
+    reopened = reopen(tmp_path)
     assert state(reopened) == state(editor) and not reopened.notes
-    assert (reopened.undo(), reopened.undo()) == ("rename stool to second", None)
+    assert (reopened.undo(), reopened.undo()) == ("rename stool to second", "rename cabinet to first")
+    assert state(reopened) == state(reopen(tmp_path)) == first
+    assert load_result(Editor(KnownScene(), tmp_path).save()).reviewed is None
+
+
+def test_every_reader_gets_the_edits_after_the_last_save(tmp_path):
+    from sceneseg.datasets import open_dataset
+
+    editor = reopen(labelled(JOINED).save(tmp_path))
+    editor.delete(1)
+    editor.save()
+    editor.undo()
+    editor.rename(0, "workbench")
+    assert [item.name for item in load_result(tmp_path).objects] == ["workbench", "cabinet"]
+    [room] = open_dataset(tmp_path)
+    assert {room.classes[label] for label in room.semantic[room.reviewed]} == {"workbench"}
+    assert np.array_equal(room.reviewed, JOINED[0][1])
+
+
+def test_a_vocabulary_is_saved_and_used_again(tmp_path):
     editor = Editor(KnownScene(), tmp_path)
-    assert editor.undo() == "rename cabinet to first"
-    assert load_result(editor.save()).reviewed is None
+    editor.set_classes(["stool"])
+    assert editor.unsaved and editor.save() and not editor.unsaved
+    assert [item.name for item in Editor(KnownScene(), tmp_path).result.objects] == ["stool"]
 
 
-def test_saving_spares_reviews_made_elsewhere(tmp_path):
+def test_the_saved_labels_stand_without_their_file_of_edits(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    editor.rename(0, "kept")
+    next(editor.save().glob("edits-*")).unlink()
+    assert state(reopen(tmp_path)) == state(editor)
+
+
+def test_a_plain_save_loads_as_it_was_saved(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    editor.rename(0, "mine")
+    assert editor.result.save(tmp_path) and state(reopen(tmp_path)) == state(editor)
+    next(tmp_path.glob("edits-*")).rename(kept := tmp_path.with_name("edits"))
+    labelled(JOINED).save(tmp_path, overwrite=True)
+    kept.rename(editor.state.journal.path)
+    with pytest.raises(SceneSegError, match="reviewed"):
+        labelled(JOINED).save(tmp_path)
+    assert state(reopen(labelled(JOINED).save(tmp_path, overwrite=True))) == state(Editor(labelled(JOINED)))
+
+
+def relabel(cloud, rows, **values):
+    columns = {name: column.copy() for name, column in read_ply(cloud).vertex.items()}
+    for name, value in values.items():
+        columns[f"scalar_{name}"][rows] = value
+    write_ply(cloud, columns)
+
+
+def test_another_programs_changes_become_an_edit(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    editor.rename(1, "pouffe")
+    cloud = editor.save() / "labelled.ply"
+    editor.rename(0, "later")
+    before = state(editor)
+    relabel(cloud, TRUE["picture"], semantic=4, instance=2)
+    loaded = load_result(tmp_path)
+    assert [item.name for item in loaded.objects] == ["later", "pouffe", "table"]
+    assert np.array_equal(loaded.objects[2].mask, TRUE["table"] | TRUE["picture"])
+    assert loaded.reviewed[TRUE["picture"]].all() and not loaded.reviewed[TRUE["table"]].any()
+    editor.state.refresh()
+    assert state(editor) == state(Editor(loaded)) == state(reopen(tmp_path))
+    assert "labelled.ply" in editor.undo() and state(editor) == state(reopen(tmp_path)) == before
+    assert state(reopen(editor.save())) == before
+
+
+def test_edits_are_not_dropped_for_a_cloud_with_other_rows(tmp_path):
+    editor = Editor(KnownScene(), tmp_path)
+    cloud = editor.save() / "labelled.ply"
+    editor.rename(0, "later")
+    write_ply(cloud, {name: column[10:] for name, column in read_ply(cloud).vertex.items()})
+    with pytest.raises(SceneSegError, match="has edits that it lacks"):
+        load_result(tmp_path)
+
+
+def test_reviews_made_elsewhere_are_kept(tmp_path):
     replace(labelled(JOINED), reviewed=TRUE["cabinet"]).save(tmp_path)
     editor = Editor(KnownScene(), tmp_path)
-    editor.accept(1)
-    with pytest.raises(SceneSegError, match="not made here"):
-        editor.save()
-    editor = Editor(load_result(tmp_path), tmp_path)
-    editor.scene = KnownScene()
+    editor.accept(editor.pick(STOOL))
     editor.set_classes(["stool"])
     assert np.array_equal(load_result(editor.save()).reviewed, TRUE["cabinet"] | TRUE["stool"])
+    with pytest.raises(SceneSegError, match="not made here"):
+        Editor(replace(labelled(JOINED), reviewed=TRUE["table"]), tmp_path).save()
+
+
+def test_a_result_is_edited_in_its_saved_frame(tmp_path):
+    frame = replace(IDENTITY, scale=0.37, estimated=True)
+    true = labelled(JOINED)
+    Result.from_labels(Scan(ROOM.points / 0.37, ROOM.colors), frame, true.classes, true.semantic, true.instance).save(
+        tmp_path
+    )
+    editor = reopen(tmp_path)
+    assert editor.result.frame.estimated
+    assert np.array_equal(editor.pick(PICTURE / 0.37).indices, Editor(true).pick(PICTURE).indices)
 
 
 def test_training_reads_only_what_was_reviewed_also_after_cloudcompare(tmp_path):

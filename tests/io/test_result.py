@@ -157,10 +157,41 @@ def test_a_full_disk_leaves_the_old_result_or_nothing(plain, saved, tmp_path, mo
     assert contents(saved) == before and not (tmp_path / "new").exists()
 
 
-def test_a_save_that_was_killed_between_renames_is_no_edit(plain, saved):
-    two_boxes().save(saved / ".partial-1")
-    (saved / ".partial-1/labelled.ply").replace(saved / "labelled.ply")
-    assert len(load_result(plain.save(saved)).scan) == len(plain.scan)
+@pytest.mark.parametrize("renamed", range(5))
+def test_a_killed_save_gives_the_old_result_or_the_new(saved, tmp_path, renamed):
+    old, new = contents(saved), contents(two_boxes().save(saved / ".partial-1"))
+    for name in FILES[1:][:renamed]:
+        (saved / ".partial-1" / name).replace(saved / name)
+    load_result(saved)
+    assert contents(saved) == (new if renamed else old)
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("share", [0, 0.5, 0.99])
+def test_a_file_that_is_cut_short_is_noticed(saved, name, share):
+    record, content = folder_module.read_record(saved), (saved / name).read_bytes()
+    assert folder_module.is_complete(saved, record)
+    (saved / name).write_bytes(content[: int(share * len(content))])
+    assert not folder_module.is_complete(saved, record)
+    if name in FILES[:2]:
+        with pytest.raises(SceneSegError, match=r"cut short|damaged"):
+            load_result(saved)
+    else:
+        assert name in load_result(saved).scan.notes[0]
+
+
+def test_parts_of_two_results_are_refused(saved, tmp_path):
+    other = true_result(ROOM, classes=CLASSES[::-1]).save(tmp_path / "other")
+    (other / "labelled.ply").replace(saved / "labelled.ply")
+    with pytest.raises(SceneSegError, match="different results"):
+        load_result(saved)
+
+
+def test_a_result_remembers_its_scan(plain, tmp_path):
+    scan = plain.export(tmp_path / "room.ply")
+    loaded = load_result(true_result(ROOM, read_scan(scan)).save(tmp_path / "out"))
+    with pytest.raises(SceneSegError, match="the scan itself"):
+        loaded.export(scan, overwrite=True)
 
 
 def test_labels_edited_in_cloudcompare_are_loaded(plain, saved):

@@ -20,8 +20,10 @@ from sceneseg.datasets.listing import Listing, read_json
 from sceneseg.datasets.room import Room
 from sceneseg.io.checks import library, reading
 from sceneseg.io.columns import column_key
-from sceneseg.io.folder import CLOUD, FORMAT_VERSION, OBJECTS
+from sceneseg.io.folder import CLOUD, FORMAT_VERSION, LABELS, OBJECTS, finish_save
+from sceneseg.io.journal import PATTERN
 from sceneseg.io.read import read_scan
+from sceneseg.result import load_result
 
 _HEADER_BYTES = 1 << 21
 _SAME_HEIGHT = 0.05  # metres
@@ -29,6 +31,8 @@ _SAME_HEIGHT = 0.05  # metres
 
 def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     """Files may have different classes, which are joined by name. `classes` names those of files that do not say."""
+    for path in listing.named(CLOUD):
+        finish_save(path.parent)
     headers = {path: _read_header(path) for path in listing.named("*.[pP][lL][yY]")}
     results = {path.parent for path in headers if path.name == CLOUD}
     # The labelled files in a result's subfolders are its objects, exported one by one.
@@ -39,6 +43,7 @@ def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     _refuse_copies(clouds)
     summaries = {path: _read_summary(path) for path in clouds}
     own = {path: _class_names(path, summaries[path], headers[path], classes) for path in clouds}
+    own |= {path: load_result(path.parent).classes for path in clouds if _has_edits(path)}
     joined: dict[str, str] = {}
     for name in [*(classes or ()), *(name for names in own.values() for name in names if classes is None)]:
         joined.setdefault(spelling_key(name), name)
@@ -106,9 +111,25 @@ def _class_names(path: Path, summary: dict, header: Sequence[str], given: Sequen
     return names
 
 
+def _has_edits(cloud: Path) -> bool:
+    """Whether it is part of a result with a file of edits, which may be later than the cloud."""
+    return cloud.name == CLOUD and cloud.with_name(LABELS).is_file() and any(cloud.parent.glob(PATTERN))
+
+
+def _read_fields(path: Path, classes: Sequence[str]) -> tuple[Scan, dict[str, np.ndarray], Sequence[str]]:
+    """The scan, its columns of labels, and the classes that they number."""
+    if not _has_edits(path):
+        scan = read_scan(path)
+        return scan, {_field(column): values for column, values in scan.fields.items()}, classes
+    result = load_result(path.parent)
+    fields = {"semantic": result.semantic, "instance": result.instance}
+    if result.reviewed is not None:
+        fields["reviewed"] = result.reviewed.astype(np.uint8)
+    return replace(result.scan, source=path, texture=None), fields, result.classes
+
+
 def _read(path: Path, name: str, own_classes: Sequence[str], labels: LabelSet, summary: dict) -> Room:
-    scan = read_scan(path)
-    fields = {_field(column): values for column, values in scan.fields.items()}
+    scan, fields, own_classes = _read_fields(path, own_classes)
     if "semantic" not in fields:
         raise SceneSegError(f"{path} has no scalar_semantic field. Save it again with all of its fields.")
     reviewed = checked_column(path, fields["reviewed"], len(scan)) > 0 if "reviewed" in fields else None

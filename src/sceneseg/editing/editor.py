@@ -1,8 +1,6 @@
 """`Editor`: automatic labels, with a person's corrections on top."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,28 +11,25 @@ from numpy.typing import ArrayLike
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import SceneObject
 from sceneseg.core.vocabulary import is_stuff, resolve_classes
-from sceneseg.editing.journal import Change, Edit, Journal
-from sceneseg.editing.overlay import overlay
+from sceneseg.editing.clicks import Clicks, Prompt, check_point
+from sceneseg.editing.edits import UNNAMED, Edits, check_name, check_rows
 from sceneseg.editing.search import LabelSearch
-from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.working import Preparation, WorkingCopy, prepare
-from sceneseg.io.folder import LABELS, check_folder, read_record
-from sceneseg.io.writing import array_digest, printable
+from sceneseg.editing.state import State
+from sceneseg.io.folder import read_record
 from sceneseg.result import Result
 
 if TYPE_CHECKING:
     from sceneseg.scene import Scene
 
 Item = SceneObject | int  # an object, or the id of one
-_CLICKS = 20  # the latest ones of each sign, which the model is told
-_WHOLE = 0.9  # a part with this share of an object is no part of it
 
 
 class Editor:
     """Corrects the labels of a `Scene` or a `Result`. Every edit is written to `folder` before it takes effect.
 
-    Whatever is edited counts as reviewed, and no model or vocabulary changes it again. Points are (x, y, z) in the
-    file's own coordinates. Where an object is asked for, its id will do, and so will an answer of `Scene.find`.
+    What is accepted or corrected counts as reviewed. No model or vocabulary changes it again, and no edit that is
+    aimed at something else. Points are (x, y, z) in the file's own coordinates. Where an object is asked for, its id
+    will do, and so will a *proposal*: any other object of this scan, such as an answer of `Scene.find`.
     """
 
     def __init__(
@@ -44,332 +39,205 @@ class Editor:
         *,
         classes: str | Iterable[str] | None = None,
     ) -> None:
-        self.scene = None if isinstance(source, Result) else source  # may be set later, for better clicks and search
         self.scan, self.folder = source.scan, None if folder is None else Path(folder)
-        self._journal = Journal(self.folder, self.scan.points)
-        self._base = source if isinstance(source, Result) else source.segment(classes)
-        self._clicks: dict[int, tuple[list[np.ndarray], list[np.ndarray]]] = {}  # of the run of refinements, by object
-        self._picked: np.ndarray | None = None
-        self.result = self._base  # the labels as they now stand
-        self._refresh()
+        record = None if self.folder is None else read_record(self.folder)
+        vocabulary = resolve_classes(classes) if classes is not None else record.vocabulary if record else None
+        base = source if isinstance(source, Result) else source.segment(vocabulary)
+        self.state = State(base, self.folder, vocabulary)
+        self._edits = Edits(self.state)
+        self._clicks = Clicks(self.scan, base.frame, None if isinstance(source, Result) else source)
+        self._prompt: tuple[SceneObject, Prompt] | None = None  # the clicks that made the latest pick or refinement
+        self._search: tuple[int, LabelSearch] | None = None  # with the version of the labels that it knows
+
+    # Looking
+
+    @property
+    def scene(self) -> "Scene | None":
+        """For a result it may be set later, for better clicks and search."""
+        return self._clicks.scene
+
+    @scene.setter
+    def scene(self, scene: "Scene | None") -> None:
+        self._clicks.scene = scene
+
+    @property
+    def result(self) -> Result:
+        """The labels as they now stand."""
+        with self.state.lock:
+            return self.state.overlay.result()
+
+    @property
+    def items(self) -> list[SceneObject]:
+        """The objects, then all wall, all floor and so on, each as one more with a negative id."""
+        with self.state.lock:
+            return [self.state.overlay.item(number) for number in self.state.overlay.ids]
+
+    @property
+    def summary(self) -> str:
+        """What the latest edit took from where."""
+        return self._edits.summary
 
     @property
     def notes(self) -> list[str]:
         """What the user should know about the folder."""
-        return [f"{path} holds edits to another scan. It is left as it is." for path in self._journal.strangers]
-
-    def _refresh(self) -> None:
-        changes = [change for edit in self._journal.done[self._settled_count :] for change in edit.changes]
-        self.result = overlay(self._base, changes, self.result)
-        for name in ("items", "_search"):
-            self.__dict__.pop(name, None)
-
-    @cached_property
-    def _settled_count(self) -> int:
-        """How many edits the source already holds, if it is the result that was saved after them."""
-        done, saved, reviewed = self._journal.done, self._journal.saved, self._base.reviewed
-        if reviewed is None or not saved or not reviewed[saved[-1].changes[0].rows].all():
-            return 0
-        same = [ours is theirs for ours, theirs in zip(done, saved, strict=False)]
-        return [*same, False].index(False)
-
-    # Looking
-
-    @cached_property
-    def items(self) -> list[SceneObject]:
-        """The objects, then all wall, all floor and so on, each as one more with a negative id."""
-        result, surfaces = self.result, []
-        for label, name in enumerate(result.classes):
-            if is_stuff(name) and len(rows := np.flatnonzero((result.semantic == label) & (result.instance < 0))):
-                surfaces.append(self._loose(rows, name, 1.0, -2 - label))
-        return [*result.objects, *surfaces]
+        notes = [f"{path} holds edits to another scan. It is left as it is." for path in self.state.journal.others]
+        return notes + [self.state.problem] * bool(self.state.problem)
 
     def is_reviewed(self, item: Item) -> bool:
-        """Whether it is one of `items`, and a person has checked all of it."""
-        item, reviewed = self._resolve(item), self.result.reviewed
-        return item.id != -1 and reviewed is not None and len(item.indices) > 0 and bool(reviewed[item.indices].all())
+        """Whether a person has checked all of it, under its name."""
+        with self.state.lock:
+            return self._edits.is_reviewed(self._edits.resolve(item))
 
     def pick(self, point: ArrayLike) -> SceneObject:
         """The object at a point. Where there is none, a proposal with id -1, which `accept` makes an object."""
-        self._picked = position = self._point(point)
-        if (number := self.result.instance[row := self._row(position)]) >= 0:
-            return self._resolve(int(number))
-        if self.scene is None:
-            name = self.result.classes[label] if (label := self.result.semantic[row]) >= 0 else "object"
-            return self._loose(self._patch(position), name, 0.0)
-        rows, found = self._under(position)
-        return self._loose(self._spare(rows, position), found.name, found.score)
+        position = check_point(point)
+        row = self._clicks.row(position)
+        with self.state.lock:
+            overlay = self.state.overlay
+            if (number := int(overlay.owner_of(row))) >= 0:
+                item = overlay.item(number)
+            else:
+                rows, found = self._clicks.under(position)
+                rows = self._edits.aimed_at(np.union1d(rows, row), row)
+                name, score = (found.name, found.score) if found else (overlay.name_of(row) or UNNAMED, 0.0)
+                item = overlay.outline(rows, name, score)
+            self._prompt = item, ([position], [])
+            return item
 
     def find(self, sentence: str) -> list[SceneObject]:
         """As `Scene.find`, but heeding the edits. A match has its object's id, or -1 if it is not one of `items`."""
-        labelled = self._search.find(sentence)
-        if self.scene is None:
-            return labelled
-        found, reviewed = [item for item in labelled if self.is_reviewed(item)], self.result.reviewed
-        for match in self.scene.find(sentence):
-            if len(match.indices) and (reviewed is None or reviewed[match.indices].mean() < 0.5):
-                found.append(replace(match, id=self._resolve(match).id))
-        return sorted(found, key=lambda item: -item.score) or labelled
+        matches = [] if self.scene is None else self.scene.find(sentence)
+        working = self._clicks.working
+        with self.state.lock:
+            overlay = self.state.overlay
+            if self._search is None or self._search[0] != overlay.version:
+                self._search = overlay.version, LabelSearch(working, self.items)
+            labelled = self._search[1].find(sentence)
+            found = [item for item in labelled if self.is_reviewed(item)]
+            for match in matches:
+                rows = match.indices[~overlay.is_reviewed(match.indices)]
+                if 2 * len(rows) > len(match.indices):
+                    if len(rows) < len(match.indices):
+                        match = overlay.outline(rows, match.name, match.score)
+                    found.append(self._edits.resolve(match))
+            return sorted(found, key=lambda item: -item.score) or labelled
 
     def suggest_names(self, item: Item, count: int = 5) -> list[str]:
         """Likely names, best first. Without a model, those that are most used in the scan."""
+        with self.state.lock:
+            item, names = self._edits.resolve(item), [other.name for other in self.items if other.id >= 0]
         if self.scene is not None:
-            return [name for name, _ in self.scene.suggest_names(self._resolve(item), count)]
-        names = [other.name for other in self.result.objects]
-        return sorted(dict.fromkeys(names), key=names.count, reverse=True)[:count]
+            return [name for name, _ in self.scene.suggest_names(item, count)]
+        return sorted(dict.fromkeys(name for name in names if name != UNNAMED), key=names.count, reverse=True)[:count]
 
     def warm_up(self) -> None:
-        """Do now the work that would otherwise slow the first click and the first search."""
-        working = self._working
-        self._patch(point := working.frame.to_file(working.surface.xyz[0]))
-        if self.scene is not None:
-            self.scene.click([point])
-            if not self.scene.segmenter.model.config.trusted:  # else the image model may never be needed
-                self.scene.find("a worn chair in the corner")
+        """Do now the work that would otherwise slow the first click."""
+        working = self._clicks.working
+        self._clicks.under(working.frame.to_file(working.surface.xyz[0]))
 
     def set_classes(self, classes: str | Iterable[str] | None) -> None:
-        """Name what is not reviewed with another vocabulary. Nothing is analysed again."""
+        """Name what is not edited with another vocabulary. Nothing is analysed again."""
         if self.scene is None:
             raise SceneSegError("A new vocabulary needs the model. Open the scan itself rather than its result.")
-        held = _reviewed_changes(self._base)
-        self._base = self.scene.segment(classes)
-        self._base = overlay(self._base, held) if held else self._base
-        self._refresh()
+        vocabulary = None if classes is None else resolve_classes(classes)
+        self.state.set_base(self.scene.segment(vocabulary), vocabulary)
 
     # Editing
 
     def accept(self, item: Item) -> SceneObject:
         """Mark an object as right, or make a proposal an object."""
-        return self.rename(item, self._resolve(item).name)
+        with self.state.editing():
+            item = self._edits.resolve(item)
+            return self._edits.rename(item, item.name)
 
     def rename(self, item: Item, name: str) -> SceneObject:
-        """Give it any name. "wall", "floor" and "ceiling" make it part of that surface."""
-        item, name = self._resolve(item), _check_name(name)
-        if name == item.name and self.is_reviewed(item):
-            return item
-        title = f"accept {name}" if name == item.name else f"rename {item.name} to {name}"
-        return self._commit(title, self._change(item.indices, name, item.id))
+        """Give it any name. "wall", "floor" and "ceiling" make it a piece of that surface, which is returned alone."""
+        name = check_name(name)
+        with self.state.editing():
+            return self._edits.rename(self._edits.resolve(item), name)
 
     def refine(self, item: Item, add: Iterable[ArrayLike] = (), remove: Iterable[ArrayLike] = ()) -> SceneObject:
         """Grow an object to take in the points `add`, and shrink it to leave out the points `remove`.
 
         The model decides how much goes with each point. Without one, it is the smooth patch around the point.
         """
-        item, taken, left = self._resolve(item), list(map(self._point, add)), list(map(self._point, remove))
-        wanted, refused = self._clicks.get(item.id) or ([self._seed(item)], [])
-        # A later click overrules an earlier one at the same place.
-        wanted = [p for p in wanted if all(self._apart(p, q) for q in left)] + taken
-        refused = [p for p in refused if all(self._apart(p, q) for q in taken)] + left
-        mask, scene = item.mask, None if is_stuff(item.name) or not wanted else self.scene
-        answer = None if scene is None else scene.click(wanted[-_CLICKS:], refused[-_CLICKS:]).mask
-        for points, inside in ((taken, True), (left, False)):
-            for point in points:  # a click changes only what it is on, however the model would redraw the rest
-                rows = self._patch(point) if answer is None else self._under(point)[0]
-                rows = rows if answer is None else rows[answer[rows] == inside]
-                mask[self._spare(rows, point) if inside else rows] = inside
-        if not mask.any():
-            raise SceneSegError(f"That would leave nothing of the {item.name}. Delete it instead.")
-        released = item.indices[~mask[item.indices]]
-        changes = [self._change(np.flatnonzero(mask), item.name, item.id), self._release(released, item)]
-        refined = self._commit(f"refine {item.name}", *changes)
-        self._clicks[refined.id] = wanted, refused
-        return refined
+        clicks, taken, left = self._clicks, list(map(check_point, add)), list(map(check_point, remove))
+        with self.state.editing():
+            item = self._edits.resolve(item)
+            mask = item.mask
+            left = [point for point in left if mask[clicks.row(point)]]
+            prompt = clicks.extended(self._prompt_for(item), taken, left)
+            answer = None if item.id < -1 or not taken + left else clicks.answer(prompt)
+            for point in taken:
+                row = clicks.row(point)
+                mask[self._edits.aimed_at(np.union1d(clicks.moved(point, answer, True), row), row)] = True
+            for point in left:
+                mask[clicks.moved(point, answer, False)] = mask[clicks.row(point)] = False
+            removed = item.indices[~mask[item.indices]]
+            mask[item.indices] = False
+            refined = self._edits.reshape("refine", item, np.flatnonzero(mask), removed)
+            self._prompt = refined, prompt
+            return refined
+
+    def _prompt_for(self, item: SceneObject) -> Prompt:
+        if self._prompt is not None and np.array_equal(self._prompt[0].indices, item.indices):
+            return self._prompt[1]
+        return [self._clicks.middle(item)], []
+
+    def paint(
+        self, item: Item | None, add: ArrayLike = (), remove: ArrayLike = (), *, take_reviewed: bool = False
+    ) -> SceneObject:
+        """Add and remove exactly these rows of the scan, each as indices or as bool [N]. No model is asked.
+
+        With None for the item, `add` starts an object, which is not reviewed until it has a name.
+        """
+        added, removed = check_rows(add, len(self.scan)), check_rows(remove, len(self.scan))
+        with self.state.editing():
+            overlay = self.state.overlay
+            item = overlay.outline(added[:0], UNNAMED, 0.0) if item is None else self._edits.resolve(item)
+            mask = item.mask
+            removed, added = removed[mask[removed]], added[~mask[added]]
+            spared = overlay.is_reviewed(added) & (not take_reviewed)
+            return self._edits.reshape("paint", item, added[~spared], removed, added[spared])
 
     def merge(self, item: Item, *others: Item) -> SceneObject:
         """One object, with the name and id of the first."""
-        item, rest = self._resolve(item), [self._resolve(other) for other in others]
-        rows = np.unique(np.concatenate([part.indices for part in (item, *rest)]))
-        if len(rows) == len(item.indices):
-            raise SceneSegError(f"That is part of the {item.name} already. Merge it with another object.")
-        return self._commit(f"merge into {item.name}", self._change(rows, item.name, item.id))
+        with self.state.editing():
+            return self._edits.merge(self._edits.resolve(item), [self._edits.resolve(other) for other in others])
 
-    def split(self, item: Item, point: ArrayLike) -> tuple[SceneObject, SceneObject]:
-        """Cut off the part at `point` as an object of its own. Returns that part, and the rest."""
-        item, position = self._resolve(item), self._point(point)
-        if not item.mask[self._row(position)]:
-            raise SceneSegError(f"That point is not on the {item.name}. Give a point on the part to split off.")
-        points = self.scan.points[item.indices]
-        distances = np.linalg.norm(points - position, axis=1)
-        far = points[np.nanargmax(distances)]
-        answers = () if self.scene is None else (self.scene.click([position], no) for no in ([], [far]))
-        parts = (answer.mask[item.indices] for answer in answers)
-        halved = distances < np.linalg.norm(points - far, axis=1)
-        inside = next((part for part in parts if 0 < part.mean() < _WHOLE), halved)
-        if not inside.any():
-            raise SceneSegError(f"The {item.name} is too small to split.")
-        rest = self._change(item.indices[~inside], item.name, item.id)
-        part = self._change(item.indices[inside], item.name, max(self._new_id(), rest.id + 1))
-        return self._commit(f"split {item.name}", part, rest), self._made(rest)
+    def split(
+        self, item: Item, point: ArrayLike | None = None, *, rows: ArrayLike = ()
+    ) -> tuple[SceneObject, SceneObject]:
+        """Cut off the part at `point`, or exactly `rows`, as an unreviewed object. Returns that part, and the rest."""
+        part = check_rows(rows, len(self.scan))
+        with self.state.editing():
+            item = self._edits.resolve(item)
+            if point is not None:
+                position = check_point(point)
+                if not item.mask[self._clicks.row(position)]:
+                    raise SceneSegError(f"That point is not on the {item.name}. Give a point on the part to split off.")
+                part = self._clicks.under(position)[0] if is_stuff(item.name) else self._clicks.part(item, position)
+            return self._edits.split(item, part[item.mask[part]])
 
     def delete(self, item: Item) -> None:
         """Say that it is no object. Its points become unlabelled, and reviewed."""
-        item = self._resolve(item)
-        self._step("edit", Edit(f"delete {item.name}", (Change(item.indices),)))
+        with self.state.editing():
+            self._edits.delete(self._edits.resolve(item))
 
     def undo(self) -> str | None:
         """Take back the last edit and say what it was; None if there is none."""
-        if len(self._journal.done) <= self._settled_count:
-            return None
-        self._step("undo")
-        return self._journal.undone[-1].title
+        with self.state.editing():
+            return self._edits.step("undo")
 
     def redo(self) -> str | None:
-        if not self._journal.undone:
-            return None
-        self._step("redo")
-        return self._journal.done[-1].title
+        with self.state.editing():
+            return self._edits.step("redo")
 
     @property
     def unsaved(self) -> bool:
-        """Whether the folder's result lacks some of the edits. They are safe either way."""
-        return self._journal.done != self._journal.saved
+        """Whether the files of the folder's result lack some of the edits. They are safe either way."""
+        return self.state.unsaved
 
     def save(self, *, overwrite: bool = False) -> Path:
-        """Write `result` into the folder, where `sceneseg train` can read it."""
-        if self.folder is None:
-            raise SceneSegError("This editor has no folder. Use editor.result.save(folder).")
-        if self._journal.catch_up():
-            self._refresh()
-        if not overwrite and self._would_lose_reviews(self.folder):
-            raise SceneSegError(
-                f"{self.folder} holds reviewed labels that were not made here. Open that folder rather than the scan, "
-                "or pass --overwrite to replace them."
-            )
-        # Undoing every edit leaves nothing reviewed, which must still be able to replace what was saved before.
-        emptied = bool(self._journal.saved) and self.result.reviewed is None
-        if emptied and not overwrite:
-            check_folder(self.folder, None, overwrite=False, reviewed=array_digest([self.scan.points]))
-        self.result.save(self.folder, overwrite=overwrite or emptied)
-        self._journal.record("save")
-        return self.folder
-
-    def _would_lose_reviews(self, folder: Path) -> bool:
-        if not (record := read_record(folder)) or not record.reviewed:
-            return False
-        with np.load(folder / LABELS) as arrays:
-            theirs = arrays["reviewed"]
-        if len(theirs) != len(self.scan):
-            return False  # another scan's, which saving refuses
-        for edit in self._journal.history:
-            for change in edit.changes:
-                theirs[change.rows] = False
-        return bool((theirs if self.result.reviewed is None else theirs & ~self.result.reviewed).any())
-
-    # Details
-
-    @cached_property
-    def _working(self) -> WorkingCopy:
-        return self.scene.working if self.scene else prepare(self.scan, Preparation(spacing=0.02))
-
-    @cached_property
-    def _search(self) -> LabelSearch:
-        return LabelSearch(self._working, self.items)
-
-    def _point(self, point: ArrayLike) -> np.ndarray:
-        try:
-            position = np.array(point, np.float64).reshape(3)
-        except (TypeError, ValueError):
-            position = np.full(3, np.nan)
-        if not np.isfinite(position).all():
-            raise SceneSegError(f"{point!r:.60} is not a point. Give (x, y, z), in finite numbers.")
-        return position
-
-    def _apart(self, a: np.ndarray, b: np.ndarray) -> bool:
-        return bool(np.linalg.norm(a - b) * self.result.frame.scale > 0.05)
-
-    def _patch(self, position: np.ndarray) -> np.ndarray:
-        """The rows of the superpoint at a position."""
-        working = self._working
-        return np.flatnonzero(working.row_superpoints == working.surface.superpoints[working.locate(position)])
-
-    def _under(self, position: np.ndarray) -> tuple[np.ndarray, SceneObject]:
-        """The model's answer to one click, and its rows, which always hold the clicked patch."""
-        assert self.scene is not None
-        found = self.scene.click([position])
-        return np.union1d(found.indices, self._patch(position)), found
-
-    def _row(self, position: np.ndarray) -> int:
-        rows = self._patch(position)
-        rows = rows if len(rows) else np.arange(len(self.scan))  # on a large face, far from any vertex
-        return int(rows[np.nanargmin(np.square(self.scan.points[rows] - position).sum(1))])
-
-    def _seed(self, item: SceneObject) -> np.ndarray:
-        """A point that stands for the object: where it was picked, or else near its middle."""
-        if self._picked is not None and item.mask[self._row(self._picked)]:
-            return self._picked
-        points = self.scan.points[item.indices[self._working.rows[item.indices] >= 0]]
-        return points[np.square(points - item.box.center).sum(1).argmin()] if len(points) else item.box.center
-
-    def _spare(self, rows: np.ndarray, click: np.ndarray) -> np.ndarray:
-        """`rows` without those of reviewed objects, other than the one that `click` is on."""
-        result = self.result
-        if result.reviewed is None:
-            return rows
-        owners, clicked = result.instance[rows], result.instance[self._row(click)]
-        return rows[~result.reviewed[rows] | (owners < 0) | (owners == clicked)]
-
-    def _loose(self, rows: np.ndarray, name: str, score: float, number: int = -1) -> SceneObject:
-        points = self.scan.points[rows[:: len(rows) // 5000 + 1]]
-        box = fit_box(points[np.isfinite(points).all(1)], self.result.frame)
-        return SceneObject(number, name, score, box, rows.astype(np.int32), len(self.scan))
-
-    def _resolve(self, item: Item) -> SceneObject:
-        """The item, with the id that its rows now have; -1 if they are not exactly one of `items`."""
-        if not isinstance(item, SceneObject):
-            found = next((own for own in self.items if own.id == item), None)
-            if found is None:
-                raise SceneSegError(f"There is no object {item!r:.60}. Give one of result.objects, or its id.")
-            return found
-        if item.scan_size != len(self.scan):
-            raise SceneSegError(f"The {item.name} is an object of another scan. Give one of this scan.")
-        if item in self.items:
-            return item
-        return replace(item, id=next((own.id for own in self.items if np.array_equal(own.indices, item.indices)), -1))
-
-    def _new_id(self) -> int:
-        return max((item.id for item in self.result.objects), default=-1) + 1
-
-    def _change(self, rows: np.ndarray, name: str, number: int) -> Change:
-        return Change(rows, name, -1 if is_stuff(name) else number if number >= 0 else self._new_id())
-
-    def _release(self, rows: np.ndarray, item: SceneObject) -> Change:
-        """Rows taken off an object fall back to their automatic label, unless that would put them straight back."""
-        settled = self._base.reviewed is not None and self._base.reviewed[rows].any()
-        return Change(rows, reviewed=bool(settled) or is_stuff(item.name))
-
-    def _step(self, step: str, edit: Edit | None = None) -> None:
-        if edit and not len(edit.changes[0].rows):
-            raise SceneSegError("That object lies between the mesh's vertices, and edits label vertices.")
-        behind = self._journal.catch_up()
-        if not behind:
-            self._journal.record(step, edit)
-        self._clicks.clear()
-        self._refresh()
-        if behind:
-            raise SceneSegError(f"Another program has edited {self.folder}. Its edits are now shown; try yours again.")
-
-    def _commit(self, title: str, *changes: Change) -> SceneObject:
-        """Make an edit, and return what its first change made."""
-        self._step("edit", Edit(title, changes))
-        return self._made(changes[0])
-
-    def _made(self, change: Change) -> SceneObject:
-        return self._resolve(change.id if change.id >= 0 else -2 - int(self.result.semantic[change.rows[0]]))
-
-
-def _check_name(name: str) -> str:
-    if not isinstance(name, str) or not name.strip():
-        raise SceneSegError("A name is needed, such as 'chair'.")
-    name = " ".join(printable(name).split())
-    resolve_classes([name])
-    return name
-
-
-def _reviewed_changes(result: Result) -> list[Change]:
-    """The reviewed labels of a result, as changes."""
-    if result.reviewed is None:
-        return []
-    rows = np.flatnonzero(result.reviewed)
-    pairs, groups = np.unique(np.stack([result.semantic[rows], result.instance[rows]]), axis=1, return_inverse=True)
-    names = [*result.classes, None]
-    return [Change(rows[groups == k], names[label], int(number)) for k, (label, number) in enumerate(pairs.T)]
+        """Write `result` into the folder. From then on, whatever loads the folder also gets the later edits."""
+        return self.state.save(overwrite)

@@ -1,9 +1,13 @@
 """Saving a result folder, and telling our own files in it from those that someone has edited.
 
-labels.npz holds a JSON `record` with a digest of each file as it was written.
+labels.npz holds a JSON `record` with a digest of each file as it was written. Where an `Editor` saved it, it also
+holds the automatic labels: with the folder's file of edits, they give the current labels and every earlier state.
 """
 
+import hashlib
 import json
+import os
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -18,13 +22,27 @@ from sceneseg.core.progress import stage
 from sceneseg.io.columns import carried_fields
 from sceneseg.io.exports.ply import write_labelled
 from sceneseg.io.exports.tables import write_csv, write_json
-from sceneseg.io.writing import STAGE_PATTERN, array_digest, file_digest, refuse_input, staging
+from sceneseg.io.journal import Change, Edit, Journal
+from sceneseg.io.overlay import Overlay, review_flags, same_labels
+from sceneseg.io.writing import (
+    STAGE_PATTERN,
+    array_digest,
+    file_digest,
+    locked,
+    refuse_input,
+    remove_abandoned,
+    staging,
+)
 
 FORMAT_VERSION = 1
 LABELS, CLOUD, OBJECTS, TABLE, PREVIEW = FILES = (
     "labels.npz", "labelled.ply", "objects.json", "objects.csv", "preview.png",
 )  # fmt: skip
 NPZ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+AUTOMATIC = "automatic_"  # before the names of the arrays that hold the labels under the edits
+_ENDINGS = {OBJECTS: rb"(\n|\S)\}\s*\Z", TABLE: rb"[\r\n]\Z", PREVIEW: rb"IEND"}
+_HEADER_BYTES = 1 << 20
+_ADVICE = "Choose another folder, or pass --overwrite to replace it."
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,22 @@ class Record:
     digests: dict[str, str]  # by file name; that of labels.npz covers its other arrays
     reviewed: str = ""  # a digest of the points, if a person has checked or corrected any label
     job: dict[str, str] = field(default_factory=dict)  # what a batch needs to know that this result is finished
+    points: str = ""  # a digest of the points
+    edits: str | None = None  # the journal's key of the edits that it holds, if an `Editor` saved it
+    vocabulary: list[str] | None = None  # the one chosen in that editor
+    source: str = ""  # the scan's file, relative to the folder, so that no export replaces it
+    cloud_size: int = 0  # bytes of labelled.ply
+    cloud_header: str = ""  # a digest of its header
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """What an edited result was made from."""
+
+    automatic: Labels
+    edits: str  # the journal's key
+    vocabulary: list[str] | None
+    cloud: str  # the digest of a changed labelled.ply that the result has taken in, and so may replace
 
 
 def read_record(folder: Path) -> Record | None:
@@ -56,8 +90,76 @@ def is_untouched(folder: Path, name: str, record: Record | None) -> bool:
         return False
 
 
-def check_folder(folder: Path, source: Path | None, *, overwrite: bool, reviewed: str = "") -> None:
-    """Refuse a folder in which saving would replace the scan `source` or, unless `overwrite`, someone's work."""
+def cut_short(folder: Path, record: Record | None) -> list[str]:
+    """The names of the files that are empty, or end before they should."""
+
+    def is_cut(name: str) -> bool:
+        path = folder / name
+        if not path.is_file() or (size := path.stat().st_size) == 0:
+            return path.is_file()
+        if name == LABELS:
+            return not zipfile.is_zipfile(path)
+        if name == CLOUD:  # another program may have removed rows, which its header would say
+            return record is not None and size < record.cloud_size and _header_digest(path) in ("", record.cloud_header)
+        with path.open("rb") as file:
+            file.seek(max(size - 64, 0))
+            return not re.search(_ENDINGS[name], file.read())
+
+    return [name for name in FILES if is_cut(name)]
+
+
+def _header_digest(cloud: Path) -> str:
+    return hashlib.sha256(header).hexdigest()[:16] if (header := read_header(cloud)) else ""
+
+
+def read_header(cloud: Path) -> bytes:
+    """The header of a PLY file; empty if it has no end."""
+    with cloud.open("rb") as file:
+        header, end, _ = file.read(_HEADER_BYTES).partition(b"end_header")
+    return header if end else b""
+
+
+def is_complete(folder: Path, record: Record | None) -> bool:
+    """Whether every file of the result is there, in its full length."""
+    return all((folder / name).is_file() for name in FILES) and not cut_short(folder, record)
+
+
+def finish_save(folder: Path) -> None:
+    """Complete a save that was killed between two renames, and remove what killed saves have left behind."""
+    if not any(folder.glob(STAGE_PATTERN)):
+        return
+    with locked(folder):
+        for draft in folder.glob(STAGE_PATTERN):
+            record = read_record(draft)
+            moved = [name for name in FILES if not (draft / name).exists()]
+            if record and moved and all(is_untouched(folder, name, record) for name in moved):
+                try:
+                    _rename_files(draft, folder)
+                    draft.rmdir()
+                except OSError as error:
+                    raise SceneSegError(
+                        f"The last save in {folder} was interrupted, and cannot be completed: {error.strerror}. "
+                        "Copy the folder, with its hidden files, to a place that can be written to."
+                    ) from error
+        remove_abandoned(folder)
+
+
+def _rename_files(draft: Path, folder: Path) -> None:
+    for name in (CLOUD, OBJECTS, TABLE, PREVIEW, LABELS):  # the record goes last: until then, `finish_save` can go on
+        if (draft / name).exists():
+            (draft / name).replace(folder / name)
+
+
+def check_folder(folder: Path, source: Path | None, *, overwrite: bool, reviewed: str = "", cloud: str = "") -> None:
+    """Refuse a folder in which saving would replace the scan `source` or, unless `overwrite`, someone's work.
+
+    Reviews of the points with the digest `reviewed` may be replaced, and so may a labelled.ply with the digest `cloud`.
+    """
+    finish_save(folder)
+    _check_files(folder, source, overwrite, reviewed, cloud)
+
+
+def _check_files(folder: Path, source: Path | None, overwrite: bool, reviewed: str, cloud: str) -> None:
     blocked = next((path for path in (folder, *folder.parents) if path.exists()), folder)
     if blocked.exists() and not blocked.is_dir():
         raise SceneSegError(f"{blocked} is a file, and a result needs a folder. Choose another name.")
@@ -67,59 +169,108 @@ def check_folder(folder: Path, source: Path | None, *, overwrite: bool, reviewed
             raise SceneSegError(f"{folder / name} is a folder, which is in the way. Choose another place.")
     if overwrite:
         return
-    advice = "Choose another folder, or pass --overwrite to replace it."
     record = read_record(folder)
-    # A save that was killed between two renames left its record in its stage.
-    records = [record, *map(read_record, folder.glob(STAGE_PATTERN))]
+    taken_in = bool(cloud) and (folder / CLOUD).is_file() and file_digest(folder / CLOUD) == cloud
     for name in FILES:
-        if (folder / name).exists() and not any(is_untouched(folder, name, known) for known in records):
+        path = folder / name
+        if not path.exists() or not path.stat().st_size or (name == CLOUD and taken_in):
+            continue
+        if not is_untouched(folder, name, record):
             cause = "was changed after it was saved" if record else "is not part of a result that sceneseg knows"
-            raise SceneSegError(f"{folder / name} {cause}. {advice}")
-    if record and record.reviewed not in ("", reviewed):
-        raise SceneSegError(f"{folder} holds labels that someone has reviewed. {advice}")
+            cause = "is cut short" if record and name in cut_short(folder, record) else cause
+            raise SceneSegError(f"{path} {cause}. {_ADVICE}")
+    if record and record.reviewed not in ("", reviewed) and not taken_in:
+        raise SceneSegError(f"{folder} holds labels that someone has reviewed. {_ADVICE}")
 
 
-def save_folder(result: Labels, folder: Path, *, overwrite: bool, job: Mapping[str, str] | None = None) -> None:
+def save_folder(
+    result: Labels, folder: Path, *, overwrite: bool, job: Mapping[str, str] | None = None, basis: Basis | None = None
+) -> None:
+    """Afterwards the folder loads as `result` or, given a `basis`, as that with the edits in force."""
     from sceneseg.io.pictures.preview import write as write_preview
 
-    reviewed = array_digest([result.scan.points]) if result.reviewed is not None and result.reviewed.any() else ""
-    check_folder(folder, result.scan.source, overwrite=overwrite, reviewed=reviewed)
+    points = array_digest([result.scan.points])
+    reviewed = points if review_flags(result).any() else ""
+    replaceable = (points, basis.cloud) if basis else (reviewed, "")
+    finish_save(folder)
+    _check_files(folder, result.scan.source, overwrite, *replaceable)
     writers = {CLOUD: write_labelled, OBJECTS: write_json, TABLE: write_csv, PREVIEW: write_preview}
     with stage("Saving"), staging(folder) as draft:
         for name, write in writers.items():
             write(result, draft / name)
-        arrays = _arrays(result)
-        digests = {name: file_digest(draft / name) for name in writers} | {LABELS: _digest(arrays)}
-        arrays["record"] = np.array(json.dumps(asdict(Record(digests, reviewed, dict(job or {})))))
-        _write_npz(draft / LABELS, arrays)
-        for name in (*writers, LABELS):  # the record goes last, so that only a whole result has one
-            (draft / name).replace(folder / name)
+        arrays = _arrays(result, basis)
+        record = Record(
+            digests={name: file_digest(draft / name) for name in writers} | {LABELS: _digest(arrays)},
+            reviewed=reviewed,
+            job=dict(job or {}),
+            points=points,
+            edits=basis.edits if basis else None,
+            vocabulary=basis.vocabulary if basis else None,
+            source=_relative(result.scan.source, folder),
+            cloud_size=(draft / CLOUD).stat().st_size,
+            cloud_header=_header_digest(draft / CLOUD),
+        )
+        _write_npz(draft / LABELS, arrays | {"record": np.array(json.dumps(asdict(record)))})
+        with locked(folder):
+            _check_files(folder, result.scan.source, overwrite, *replaceable)  # again: writing may have taken long
+            if basis is None:
+                _settle_edits(result, Journal(folder, points, len(result.scan)), overwrite)
+            _rename_files(draft, folder)
+
+
+def _relative(path: Path | None, folder: Path) -> str:
+    if path is None or path.resolve().anchor != folder.resolve().anchor:
+        return ""
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+
+
+def _settle_edits(result: Labels, journal: Journal, overwrite: bool) -> None:
+    """See to it that the folder's edits do not change a result that is saved by something other than their editor."""
+    if journal.done:
+        overlay = Overlay(result, journal.done)
+        if not same_labels(overlay.result(), result):
+            if not overwrite:
+                raise SceneSegError(f"{journal.path} holds labels that someone has reviewed. {_ADVICE}")
+            released = Change(np.flatnonzero(overlay.edited), reviewed=False, automatic=True)
+            journal.record("edit", Edit("replace all edits by a new result", (released,)))
+    if journal.done != journal.saved:
+        journal.record("save")
 
 
 def _digest(arrays: Mapping[str, np.ndarray]) -> str:
     return array_digest(arrays[name] for name in sorted(arrays) if name != "record")
 
 
-def _arrays(result: Labels) -> dict[str, np.ndarray]:
-    scan, frame, objects = result.scan, result.frame, result.objects
-    values = {
-        "format_version": FORMAT_VERSION,
-        "classes": np.array(result.classes, str),
-        "semantic": result.semantic,
-        "instance": result.instance,
-        "reviewed": result.reviewed,
-        "face_semantic": result.face_semantic,
-        "face_instance": result.face_instance,
+def _label_arrays(labels: Labels) -> dict[str, np.ndarray | None]:
+    objects = labels.objects
+    return {
+        "classes": np.array(labels.classes, str),
+        "semantic": labels.semantic,
+        "instance": labels.instance,
+        "reviewed": labels.reviewed,
+        "face_semantic": labels.face_semantic,
+        "face_instance": labels.face_instance,
         "object_ids": np.array([item.id for item in objects], np.int32),
         "object_names": np.array([item.name for item in objects], str),
         "object_scores": np.array([item.score for item in objects], np.float64),
         "box_centers": np.reshape([item.box.center for item in objects], (-1, 3)),
         "box_sizes": np.reshape([item.box.size for item in objects], (-1, 3)),
         "box_axes": np.reshape([item.box.axes for item in objects], (-1, 3, 3)),
+    }
+
+
+def _arrays(result: Labels, basis: Basis | None) -> dict[str, np.ndarray]:
+    scan, frame = result.scan, result.frame
+    values = {
+        "format_version": FORMAT_VERSION,
+        **_label_arrays(result),
+        **{AUTOMATIC + name: array for name, array in (_label_arrays(basis.automatic) if basis else {}).items()},
         "frame_origin": frame.origin,
         "frame_rotation": frame.rotation,
         "frame_scale": frame.scale,
         "frame_assumed": frame.assumed,
+        "frame_estimated": frame.estimated,
+        "frame_is_room": frame.is_room,
         "field_names": np.array(list(carried_fields(scan)), str),
         "viewpoints": scan.viewpoints,
         "las_header": None if scan.las_header is None else np.frombuffer(scan.las_header, np.uint8),
