@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sceneseg.core.errors import SceneSegError as SceneSegError
     from sceneseg.core.labels import Box as Box
     from sceneseg.core.labels import SceneObject as SceneObject
+    from sceneseg.core.photo import Photo as Photo
     from sceneseg.core.scan import Scan as Scan
     from sceneseg.editing import Editor as Editor
     from sceneseg.io.read import read_scan as read_scan
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Box": "core.labels",
     "Editor": "editing",
+    "Photo": "core.photo",
     "Result": "result",
     "Scan": "core.scan",
     "Scene": "scene",

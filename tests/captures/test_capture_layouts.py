@@ -142,6 +142,6 @@ def test_a_broken_capture_is_refused_with_the_cause(layout, file, content, messa
 def test_what_is_no_capture_is_refused(tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "0001.jpg")
     (tmp_path / "export.zip").write_bytes(b"PK")
-    for name, message in {"": "known layout", "export.zip": "Unpack", "absent": "no such file"}.items():
+    for name, message in {"": "known layout", "export.zip": "not a zip", "absent": "no such file"}.items():
         with pytest.raises(SceneSegError, match=message):
             open_capture(tmp_path / name)

@@ -43,7 +43,8 @@ def test_mislabelled_files_are_told_their_extension(files, tmp_path):
     assert "end in .las" in refusal(tmp_path / "a.ply", (files / "cloud.las").read_bytes())
     assert "end in .ply" in refusal(tmp_path / "a.xyz", (files / "ascii.ply").read_bytes())
     assert "not a scan format" in refusal(tmp_path / "a.docx", b"hello")
-    assert "folder" in refusal(tmp_path)
+    (tmp_path / "empty").mkdir()
+    assert "folder" in refusal(tmp_path / "empty")
 
 
 @pytest.mark.parametrize("name", [name for name in WRITERS if not name.endswith((".obj", ".xyz", ".csv"))])

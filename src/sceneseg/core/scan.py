@@ -1,10 +1,14 @@
 """A scan as the user saved it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+
+LEAST_OPACITY = 0.05  # a fainter Gaussian is no part of a surface
+_MANY_ZEROS = 10  # rows of a cloud at exactly 0 0 0: so many are missing returns, not a point
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +18,15 @@ class Texture:
     images: tuple[np.ndarray, ...]  # each uint8 [H, W, 3], top row first
     image: np.ndarray  # int [F], each face's image; -1 where the face takes its vertices' colours
     uv: np.ndarray  # float32 [F, 3, 2], for each corner; v runs up from the image's bottom, and both repeat
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """The shapes of a splat file's rows."""
+
+    opacity: np.ndarray  # float32 [N], 0 to 1
+    scales: np.ndarray | None  # float32 [N, 3], standard deviations along each one's own axes, in the file's units
+    rotations: np.ndarray | None  # float32 [N, 4], unit quaternions (w, x, y, z) from those axes to the file's
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +43,48 @@ class Scan:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # the file's other columns, each [N]
     viewpoints: np.ndarray | None = None  # float64 [S, 3], where the scanner stood, if the file says
     up: str | None = None  # the up axis that the format prescribes, which some writers ignore
-    units: str | None = None  # the unit that the file or its format declares: "m" or "ft"
+    units: str | float | None = None  # what the file or its format declares: a name such as "m", or metres in a unit
     las_header: bytes | None = None  # a LAS input without its points: format, scales and coordinate system
     notes: tuple[str, ...] = ()  # what the user should know about how the file was read
+    capture: Path | None = None  # the folder or file that holds posed photos of it, if they came with it
 
     def __len__(self) -> int:
         return len(self.points)
+
+    def _columns(self, *names: str) -> np.ndarray | None:
+        """float32 [N, len(names)], of fields under these names or as an export renames them."""
+        columns = [self.fields.get(name, self.fields.get(f"scalar_{name}")) for name in names]
+        found = [column for column in columns if column is not None and len(column) == len(self)]
+        return np.stack(found, 1, dtype=np.float32) if len(found) == len(names) else None
+
+    @cached_property
+    def gaussians(self) -> Gaussians | None:
+        """From the fields of a splat PLY, under whose names every splat format is read; None for other scans."""
+        if (logits := self._columns("opacity")) is None:
+            return None
+        logarithms = self._columns("scale_0", "scale_1", "scale_2")
+        if logarithms is None and (flat := self._columns("scale_0", "scale_1")) is not None:
+            logarithms = np.pad(flat, ((0, 0), (0, 1)), constant_values=-20)  # the discs of 2D Gaussian splatting
+        if (turns := self._columns("rot_0", "rot_1", "rot_2", "rot_3")) is not None:
+            turns[~(np.abs(turns) > 0).any(1), 0] = 1
+            turns /= np.linalg.norm(turns, axis=1, keepdims=True)
+        scales = None if logarithms is None else np.exp(logarithms.clip(-20, 20))
+        return Gaussians(0.5 + 0.5 * np.tanh(logits[:, 0] / 2), scales, turns)
+
+    def visible(self) -> "Scan":
+        """The same with NaN in the rows that are no surface: faint Gaussians, withheld points and missing returns."""
+        hidden = np.zeros(len(self), bool)
+        if self.gaussians is not None:
+            hidden |= self.gaussians.opacity < LEAST_OPACITY
+        if (withheld := self._columns("withheld")) is not None:
+            hidden |= withheld[:, 0] > 0
+        if self.faces is None:
+            zeros = np.flatnonzero(self.points[:, 0] == 0)
+            zeros = zeros[~self.points[zeros].any(1)]
+            hidden[zeros] |= len(zeros) >= _MANY_ZEROS
+        if hidden.all() or not hidden.any():  # a signal that every row has says nothing
+            return self
+        return replace(self, points=np.where(hidden[:, None], np.nan, self.points))
 
     def colors_at(self, faces: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
         """uint8 [n, 3], the colour at barycentric `weights` [n, 3] of `faces` [n]; None if the mesh has none."""

@@ -1,7 +1,8 @@
 """Points on the faces of a mesh that are too large for their corners to stand for them."""
 
 import numpy as np
-from numba import njit
+
+from sceneseg.core.jit import njit
 
 _COUNTLESS = 1_000_000_000  # samples: counting stops past this, so that refusing a huge mesh is quick
 

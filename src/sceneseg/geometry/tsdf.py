@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
+from scipy.spatial import KDTree
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import thread_map
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
@@ -23,7 +24,7 @@ _BATCH = 256  # blocks
 class DepthImage:
     camera: Camera
     depth: np.ndarray  # float32 [H, W], metres; 0 where unknown
-    colors: np.ndarray  # uint8 [H, W, 3]
+    colors: np.ndarray | None  # uint8 [H, W, 3]
 
 
 def _trusted(depth: np.ndarray, reach: float) -> np.ndarray:
@@ -41,8 +42,11 @@ def _touched(camera: Camera, depth: np.ndarray, voxel: float, origin: np.ndarray
     return blocks[np.unique(cell_keys(blocks, 1), return_index=True)[1]].astype(np.int32)
 
 
-def fuse(images: Sequence[DepthImage], voxel: float) -> tuple[np.ndarray, np.ndarray]:
-    """Points (float64 [n, 3]), about one for each voxel that the surface crosses, and their colours (uint8 [n, 3])."""
+def fuse(images: Sequence[DepthImage], voxel: float) -> tuple[np.ndarray, np.ndarray | None]:
+    """Points (float64 [n, 3]), about one for each voxel that the surface crosses, and their colours (uint8 [n, 3]).
+
+    A point that no colour image shows takes the colour of the nearest one that is shown.
+    """
     origin = np.median([image.camera.position for image in images], 0)
     reach = max(_RANGE, 2.5 * float(np.median([np.median(image.depth[image.depth > 0]) for image in images])))
     depths = thread_map(lambda image: _trusted(image.depth, reach), images)
@@ -52,9 +56,12 @@ def fuse(images: Sequence[DepthImage], voxel: float) -> tuple[np.ndarray, np.nda
     corners = (blocks[order[bounds[:-1]]] * _SIDE * voxel).astype(np.float64)
     watchers = np.repeat(np.arange(len(images)), [len(part) for part in touched])[order]
     starts = np.cumsum([0] + [depth.size for depth in depths])
-    cameras = np.array([_camera_row(image.camera, origin, starts[i]) for i, image in enumerate(images)])
+    cameras = np.array([_camera_row(image, origin, starts[i]) for i, image in enumerate(images)])
     depth = np.concatenate([part.ravel() for part in depths])
-    colors = np.concatenate([image.colors.reshape(-1, 3) for image in images])
+    colors = np.zeros((len(depth), 3), np.uint8)
+    for image, start in zip(images, starts, strict=False):
+        if image.colors is not None:
+            colors[start : start + image.depth.size] = image.colors.reshape(-1, 3)
 
     def extract(first: int) -> np.ndarray:
         found = np.empty((_BATCH * _SIDE**3, 6))
@@ -62,14 +69,21 @@ def fuse(images: Sequence[DepthImage], voxel: float) -> tuple[np.ndarray, np.nda
         return found[: _fuse_blocks(*part, watchers, cameras, depth, colors, voxel, found)].copy()
 
     found = np.vstack([np.empty((0, 6)), *thread_map(extract, range(0, len(corners), _BATCH))])
-    return found[:, :3] + origin, found[:, 3:].round().astype(np.uint8)
+    points, shown = found[:, :3], np.isfinite(found[:, 3])
+    if not shown.any():
+        return points + origin, None
+    if not shown.all():
+        found[~shown, 3:] = found[shown, 3:][KDTree(points[shown]).query(points[~shown], eps=1)[1]]
+    return points + origin, found[:, 3:].round().astype(np.uint8)
 
 
-def _camera_row(camera: Camera, origin: np.ndarray, start: int) -> np.ndarray:
-    """The 3 by 4 matrix from points to homogeneous pixels, then the image's width, height and first pixel."""
+def _camera_row(image: DepthImage, origin: np.ndarray, start: int) -> np.ndarray:
+    """The 3 by 4 matrix from points to homogeneous pixels; the width, height and first pixel; 1 if it has colour."""
+    camera = image.camera
     fx, fy, cx, cy = camera.intrinsics
     turn = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, 1]]) @ camera.pose[:3, :3].T
-    return np.append(np.column_stack([turn, turn @ (origin - camera.position)]), [camera.width, camera.height, start])
+    matrix = np.column_stack([turn, turn @ (origin - camera.position)])
+    return np.append(matrix, [camera.width, camera.height, start, image.colors is not None])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -84,7 +98,7 @@ def _fuse_blocks(
     found: np.ndarray,
 ) -> int:
     count, side = 0, _SIDE + 1
-    sums = np.empty((side**3, 5))  # weight, and weighted distance, red, green and blue
+    sums = np.empty((side**3, 6))  # weight; weighted distance, red, green and blue; the weight of those colours
     for block in range(len(corners)):
         sums[:] = 0.0
         for watcher in range(bounds[block], bounds[block + 1]):
@@ -103,6 +117,7 @@ def _fuse_blocks(
                     weight = (1.0 if gap < band else 0.3) / (1 + far * far)
                     sums[cell, 0] += weight
                     sums[cell, 1] += weight * min(gap / band, 1.0)
+                    sums[cell, 5] += weight * p[15]
                     for channel in range(3):
                         sums[cell, 2 + channel] += weight * colors[pixel, channel]
         for inner in range(_SIDE**3):
@@ -117,6 +132,6 @@ def _fuse_blocks(
             if steepest > 0:
                 for axis in range(3):
                     found[count, axis] = corners[block, axis] + voxel * (place[axis] + share * (axis == along))
-                    found[count, 3 + axis] = sums[cell, 2 + axis] / sums[cell, 0]
+                    found[count, 3 + axis] = sums[cell, 2 + axis] / sums[cell, 5]
                 count += 1
     return count

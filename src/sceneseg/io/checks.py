@@ -7,6 +7,10 @@ from pathlib import Path
 from sceneseg.core.errors import SceneSegError
 
 MAX_POINTS = 200_000_000
+UNPOSED = (
+    "Reconstruct it first: run `colmap automatic_reconstructor` (with `--data_type video` on a video's frames) and "
+    "give its workspace, or train a Gaussian splat, as with nerfstudio or Postshot, and give its PLY."
+)
 
 
 class FormatError(ValueError):

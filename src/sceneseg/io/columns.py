@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count
+from sceneseg.io.guessing import guess_names, unpack_colors
 
 _POINTS = [("x", "y", "z"), ("easting", "northing", "elevation"), ("easting", "northing", "height"),
            ("east", "north", "height"), ("posx", "posy", "posz"), ("pointx", "pointy", "pointz")]  # fmt: skip
@@ -15,12 +17,33 @@ _COLORS = [("red", "green", "blue"), ("r", "g", "b"), ("diffusered", "diffusegre
 _NORMALS = [("nx", "ny", "nz"), ("normalx", "normaly", "normalz")]
 _INTENSITY = [("intensity",), ("scalarintensity",), ("reflectance",), ("scalarreflectance",), ("i",)]
 LABEL_FIELDS = ("semantic", "instance", "score", "reviewed")  # the columns that exports add
-_SAMPLE_ROWS = 100_000
+PACKED_COLORS = ("rgb", "rgba")
+_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+_UNIT_WORDS = {
+    "m": "m|met(?:er|re)s?",
+    "cm": "cm",
+    "mm": "mm",
+    "ft": "(?:us[ -]?)?f(?:t|eet|oot)(?:us)?",
+    "in": "in|inch(?:es)?",
+}
+_UNIT = re.compile(rf"(?:[_ /]|[(\[] *)(?:{'|'.join(f'({words})' for words in _UNIT_WORDS.values())}) *[)\]]?$", re.I)
 
 
 def column_key(name: str) -> str:
-    """A column's name without case, punctuation or a unit in brackets: 'Normal_X (m)' gives 'normalx'."""
-    return re.sub(r"[(\[].*?[)\]]|[\W_]", "", name).lower()
+    """A column's name without case, punctuation or a unit: 'Normal_X (m)' gives 'normalx'."""
+    return re.sub(r"[(\[].*?[)\]]|[\W_]", "", _UNIT.sub("", name)).lower()
+
+
+def _column_unit(name: str) -> str | None:
+    match = _UNIT.search(name)
+    return list(_UNIT_WORDS)[match.lastindex - 1] if match and match.lastindex else None
+
+
+def unit_name(metres: float | None) -> str | float | None:
+    """The name of a unit of that length if it has one, else the length. The US survey foot passes for a foot."""
+    return next(
+        (name for name, length in _METRES.items() if metres and abs(metres / length - 1) < 1e-4), metres or None
+    )
 
 
 def field_name(column: str) -> str:
@@ -45,6 +68,11 @@ def carried_fields(scan: Scan) -> dict[str, np.ndarray]:
 def names_coordinates(names: Sequence[str]) -> bool:
     keys = {column_key(name) for name in names}
     return any(keys.issuperset(choice) for choice in _POINTS)
+
+
+def to_bytes(fractions: np.ndarray) -> np.ndarray:
+    """uint8, from values that run from 0 to 1."""
+    return (np.nan_to_num(fractions).clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def to_colors(values: np.ndarray) -> np.ndarray:
@@ -82,22 +110,34 @@ def scan_from_columns(columns: Mapping[str, np.ndarray]) -> Scan:
         keys = next((choice for choice in choices if all(key in names for key in choice)), None)
         return None if keys is None else stack([rest.pop(names[key]) for key in keys], dtype)
 
+    axes = next((choice for choice in _POINTS if all(key in names for key in choice)), ())
+    units = [_column_unit(names[key]) for key in axes]
     points = take(_POINTS, np.float64)
     if points is None:
         found = ", ".join(repr(name[:30]) for name in list(columns)[:12]) or "none"
         raise FormatError(f"it has no columns named x, y and z (found: {found}). Export it with coordinates.")
+    if units[0] and units[2] and units[0] != units[2]:
+        points[:, 2] *= _METRES[units[2]] / _METRES[units[0]]
     colors, normals, intensity = take(_COLORS), take(_NORMALS, np.float32), take(_INTENSITY, np.float32)
+    if colors is None and (packed := next((names[key] for key in PACKED_COLORS if key in names), None)):
+        colors = unpack_colors(rest.pop(packed))
     return Scan(
         points,
         None if colors is None else to_colors(colors),
         normals=normals,
         intensity=None if intensity is None else intensity[:, 0],
         fields={name: np.array(column) for name, column in rest.items() if column_key(name) != "alpha"},
+        units=units[0],
     )
 
 
+def without_zero_rows(scan: Scan) -> Scan:
+    """For a scanner's grid, in its own coordinates: a row at 0 0 0 had no return, and becomes NaN."""
+    return replace(scan, points=np.where(scan.points.any(1, keepdims=True), scan.points, np.nan))
+
+
 def scan_from_table(table: np.ndarray) -> Scan:
-    """A scan from unnamed columns [N, 3 or more]: x, y and z, then whatever the values show the others to be."""
+    """A scan from unnamed columns [N, 3 or more]: whatever their values show them to be."""
     if table.dtype.names:
         return scan_from_columns(split_records(table))
     if table.dtype.kind not in "fiu" or table.ndim not in (2, 3) or not 3 <= table.shape[-1] <= 64:
@@ -105,9 +145,14 @@ def scan_from_table(table: np.ndarray) -> Scan:
         raise FormatError(
             f"expected numbers of shape [N, 3] (xyz) or [N, 6] (xyzrgb), not {table.dtype} {list(table.shape)}.{hint}"
         )
-    table = table.reshape(-1, table.shape[-1])
-    check_count(len(table))
-    return scan_from_columns(dict(zip(guess_names(table), table.T, strict=True)))
+    rows = table.reshape(-1, table.shape[-1])
+    check_count(len(rows))
+    names = guess_names(rows)
+    scan = scan_from_columns(dict(zip(names, rows.T, strict=True)))
+    if first := names.index("x"):
+        note = f"columns {first + 1} to {first + 3} were taken for x, y and z, as those before look like indices"
+        scan = replace(scan, notes=(note,))
+    return without_zero_rows(scan) if table.ndim == 3 else scan
 
 
 def split_records(records: np.ndarray) -> dict[str, np.ndarray]:
@@ -115,41 +160,6 @@ def split_records(records: np.ndarray) -> dict[str, np.ndarray]:
     records = records.reshape(-1)
     columns = {name: records[name] for name in records.dtype.names or ()}
     return {name: column for name, column in columns.items() if column.ndim == 1 and column.dtype.kind in "fiub"}
-
-
-def guess_names(table: np.ndarray) -> list[str]:
-    """Names for the columns of [N, C], of which the first three are coordinates."""
-    width = table.shape[1]
-    names = ["x", "y", "z", *(f"column_{index + 1}" for index in range(3, width))]
-    sample = table[:: len(table) // _SAMPLE_ROWS + 1].astype(np.float64)
-    sample = sample[(np.abs(sample) < 1e30).all(1)]
-    free = list(range(3, width - 2))  # where a triple may start
-    for start in free:
-        if _are_normals(sample[:, start : start + 3]):
-            names[start : start + 3] = _NORMALS[0]
-            free = [other for other in free if abs(other - start) > 2]
-            break
-    likeness = {start: _colour_likeness(sample[:, start : start + 3]) for start in free}
-    if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] > -np.inf:
-        names[best : best + 3] = _COLORS[0]
-    if width > 3 and names[3] == "column_4":
-        names[3] = "intensity"
-    return names
-
-
-def _are_normals(triple: np.ndarray) -> bool:
-    lengths = np.linalg.norm(triple, axis=1)
-    unit = np.abs(lengths - 1) < 0.02
-    # Pure red, green and blue are unit vectors too, but none of their parts is negative.
-    return bool((triple < 0).any() and unit.sum() > 0.9 * np.count_nonzero(lengths))
-
-
-def _colour_likeness(triple: np.ndarray) -> float:
-    """Higher the more alike three columns are, as red, green and blue are; -inf if they cannot be colours."""
-    if triple.min(initial=0) < -1.01 or triple.max(initial=0) > 65535:
-        return -np.inf
-    spread = np.ptp(triple, axis=1).sum() / max(np.abs(triple).max(1, initial=0).sum(), 1e-9)
-    return round(-spread, 2)
 
 
 def join_scans(scans: Sequence[Scan]) -> Scan:
@@ -166,6 +176,7 @@ def join_scans(scans: Sequence[Scan]) -> Scan:
 
     starts = np.cumsum([0, *map(len, scans)])
     faces = [scan.faces + start for scan, start in zip(scans, starts, strict=False) if scan.faces is not None]
+    shared = [name for name in scans[0].fields if all(name in scan.fields for scan in scans)]
     viewpoints = [scan.viewpoints for scan in scans if scan.viewpoints is not None]
     return Scan(
         np.concatenate([scan.points for scan in scans]),
@@ -173,5 +184,6 @@ def join_scans(scans: Sequence[Scan]) -> Scan:
         np.concatenate(faces) if faces else None,
         intensity=joined("intensity", np.array(np.nan, np.float32)),
         viewpoints=np.concatenate(viewpoints) if viewpoints else None,
+        fields={name: np.concatenate([scan.fields[name] for scan in scans]) for name in shared},
         up=scans[0].up,
     )

@@ -1,5 +1,7 @@
 """The PLY container: ASCII and binary of either byte order, with any elements, properties and lists."""
 
+import io
+import re
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,12 +17,16 @@ from sceneseg.io.checks import FormatError, check_count, reading, truncated
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",
           "f4": "float", "f8": "double"}  # fmt: skip
-_TYPES = {name: np.dtype(code) for code, name in _NAMES.items()} | {
-    np.dtype(code).name: np.dtype(code) for code in [*_NAMES, "i8", "u8", "f2"]
-}
+_TYPES: dict[str, np.dtype] = (
+    {name: np.dtype(code) for code, name in _NAMES.items()}
+    | {np.dtype(code).name: np.dtype(code) for code in [*_NAMES, "i8", "u8", "f2"]}
+    | {"bool": np.dtype("u1"), "byte": np.dtype("u1"), "half": np.dtype("f2")}
+)
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_BYTES = 1 << 20
 _CHUNK_ROWS = 1 << 16
+_WINDOWS_NAN = re.compile(rb"-?(1\.#(QNAN|SNAN|IND|INF)\d*|nan\(\w*\))")
+_ELEMENTS = {"vertices": "vertex", "point": "vertex", "points": "vertex", "faces": "face"}
 _WALK_ERRORS = (struct.error, EOFError, OverflowError, ValueError)
 
 
@@ -64,48 +70,71 @@ class _Element:
 
 def read_ply(path: str | Path) -> Ply:
     """Read a whole PLY file. Columns may be strided views; ASCII floats keep every digit, as float64."""
-    with reading(path), Path(path).open("rb") as file:
+    with reading(path):
+        return parse_ply(path if isinstance(path, Path) else Path(path))
+
+
+def parse_ply(path: Path) -> Ply:
+    """`read_ply`, whose errors do not yet name the file."""
+    with path.open("rb") as file:
         form, elements, comments = _read_header(file)
-        _check_sizes(elements, form, Path(path).stat().st_size - file.tell())
-        ply = Ply({}, {}, comments)
+        size = path.stat().st_size - file.tell()
+        _check_sizes(elements, form, size)
         filled = [element for element in elements if element.properties]
-        bodies = _read_ascii(file, filled) if form == "ascii" else _read_binary(file, filled, _BYTE_ORDERS[form])
-        for element, columns in zip(filled, bodies, strict=True):
-            ply.scalars[element.name], ply.lists[element.name] = {}, {}
-            for p, column in zip(element.properties, columns, strict=True):
-                if isinstance(column, Lists):
-                    ply.lists[element.name].setdefault(p.name, Lists(column.counts, _declared(column.values, p.type)))
-                else:
-                    ply.scalars[element.name].setdefault(p.name, _declared(column, p.type))
-        return ply
+        if form == "ascii":
+            bodies = _read_ascii(file, filled)
+        else:
+            body = np.empty(size, np.uint8)
+            file.readinto(body.data)
+            bodies, end = _read_packed(body, filled, lambda kind: np.dtype(_BYTE_ORDERS[form] + kind.str[1:]))
+            if not np.isin(body[end : end + 4096], list(b"\0 \t\r\n")).all():
+                raise _too_long()
+    ply = Ply({}, {}, comments)
+    for element, columns in zip(filled, bodies, strict=True):
+        scalars, lists = ply.scalars.setdefault(element.name, {}), ply.lists.setdefault(element.name, {})
+        for p, column in zip(element.properties, columns, strict=True):
+            if isinstance(column, Lists):
+                lists.setdefault(p.name, Lists(column.counts, _declared(column.values, p.type)))
+            else:
+                scalars.setdefault(p.name, _declared(column, p.type))
+    return ply
 
 
-def _read_header(file: BinaryIO) -> tuple[str, list[_Element], list[str]]:
-    if file.readline(64).decode("utf-8-sig", "replace").strip().lower() != "ply":
+def _header_lines(file: BinaryIO) -> list[str]:
+    """The lines between `ply` and `end_header`. Leaves `file` at the first byte of the body."""
+    top = file.read(_HEADER_BYTES)
+    if not (start := re.match(rb"(?:\xef\xbb\xbf)?\s*ply[ \t]*(\r*\n|\r)", top, re.I)):
         raise FormatError(
             "it is not a PLY file: its first line is not 'ply'. Give it the extension of its real format."
         )
+    newline = rb"\r" if start[1] == b"\r" else rb"\r*\n"
+    if not (end := re.search(rb"[\r\n][ \t\0]*end_header[ \t\0]*(" + newline + rb"|\Z)", top)):
+        raise truncated("its PLY header has no end")
+    file.seek(end.end())
+    return [line.decode("utf-8", "replace").strip("\0 \t") for line in top[start.end() : end.start()].splitlines()]
+
+
+def _read_header(file: BinaryIO) -> tuple[str, list[_Element], list[str]]:
     form = ""
     comments: list[str] = []
     elements: list[_Element] = []
-    while (raw := file.readline(_HEADER_BYTES)) and file.tell() < _HEADER_BYTES:
-        line = raw.decode("utf-8", "replace").strip("\0 \t\r\n")
+    for line in _header_lines(file):
         match line.split():
-            case ["end_header"] if form:
-                return form, elements, comments
-            case ["format", name, _] if name in _BYTE_ORDERS:
-                form = name
+            case ["format", name, *_] if name.lower() in _BYTE_ORDERS:
+                form = name.lower()
             case ["element", name, rows] if rows.isascii() and rows.isdigit() and len(rows) < 30:
-                elements.append(_Element(name, int(rows)))
+                elements.append(_Element(_ELEMENTS.get(name.lower(), name.lower()), int(rows)))
             case ["property", "list", count, kind, name] if elements and count in _TYPES and kind in _TYPES:
                 elements[-1].properties.append(_Property(name, _TYPES[kind], _TYPES[count]))
             case ["property", kind, *words] if elements and words and kind in _TYPES:
                 elements[-1].properties.append(_Property("_".join(words), _TYPES[kind], None))
-            case ["format" | "element" | "property" | "end_header", *_]:
+            case ["format" | "element" | "property", *_]:
                 raise FormatError(f"its PLY header has a line that is not valid: {line[:80]!r}. Export it again.")
             case [_, *_]:
                 comments.append(line.removeprefix("comment").strip())
-    raise truncated("its PLY header has no end")
+    if not form:
+        raise FormatError("its PLY header has no format line. Export it again.")
+    return form, elements, comments
 
 
 def _check_sizes(elements: list[_Element], form: str, size: int) -> None:
@@ -126,10 +155,13 @@ def _too_long() -> FormatError:
     return FormatError("it holds more data than its PLY header describes. Correct the header or export it again.")
 
 
-def _read_binary(file: BinaryIO, elements: list[_Element], order: str) -> Iterator[_Columns]:
-    body, offset = np.fromfile(file, np.uint8), 0
+def _read_packed(
+    body: np.ndarray, elements: list[_Element], stored: Callable[[np.dtype], np.dtype]
+) -> tuple[list[_Columns], int]:
+    """Each element's columns, from bytes that hold each type as `stored` gives it; and where they end."""
+    bodies, offset = [], 0
     for element in elements:
-        layout = _layout(element, lambda kind: np.dtype(order + kind.str[1:]))
+        layout = _layout(element, stored)
         try:
             stride = _walk(body, offset, min(element.rows, 1), layout)[2] - offset
             if columns := _read_even_rows(body, offset, element.rows, stride, layout):
@@ -139,14 +171,42 @@ def _read_binary(file: BinaryIO, elements: list[_Element], order: str) -> Iterat
                 columns = _gather(body, starts, counts, layout)
         except _WALK_ERRORS as error:
             raise _too_short(element) from error
-        yield columns
-    if not np.isin(body[offset : offset + 4096], list(b"\0 \t\r\n")).all():
-        raise _too_long()
+        bodies.append(columns)
+    return bodies, offset
 
 
-def _read_ascii(file: BinaryIO, elements: list[_Element]) -> Iterator[_Columns]:
-    """Once its words are parsed, an ASCII element is a binary one in which every type is a double."""
-    lines = filter(bytes.strip, file)
+def plain_numbers(text: bytes) -> bytes:
+    """Numbers between spaces, without what C's printf does to them in some locales and on Windows."""
+    text = text.replace(b", ", b" ").replace(b",", b".").replace(b"\r", b"\n").replace(b"\x1a", b"").replace(b"\0", b"")
+    return _WINDOWS_NAN.sub(b"nan", text) if b"#" in text or b"(" in text else text
+
+
+def _read_ascii(file: BinaryIO, elements: list[_Element]) -> list[_Columns]:
+    """Once its words are parsed, an ASCII element is a binary one in which every type is a double.
+
+    The format lets a row take several lines, or a line several rows. Its values must then add up exactly.
+    """
+    start = file.tell()
+
+    def blocks() -> Iterator[bytes]:
+        file.seek(start)
+        return map(plain_numbers, iter(lambda: file.read(1 << 20) + file.readline(), b""))
+
+    try:
+        return list(_read_lines(filter(bytes.strip, chain.from_iterable(map(io.BytesIO, blocks()))), elements))
+    except FormatError as error:
+        try:
+            body = np.concatenate([np.array(block.split(), np.float64) for block in blocks()]).view(np.uint8)
+            bodies, end = _read_packed(body, elements, lambda _: np.dtype("f8"))
+        except ValueError:
+            raise error from None
+        if end < len(body):
+            raise
+        return bodies
+
+
+def _read_lines(lines: Iterator[bytes], elements: list[_Element]) -> Iterator[_Columns]:
+    """The usual case: a line for each row."""
     for element in elements:
         layout = _layout(element, lambda _: np.dtype("f8"))
         body, lengths = _parse_lines(lines, element)

@@ -93,8 +93,11 @@ def _conventions(capture: Capture, frame: Frame) -> Iterator[Convention]:
         worlds |= {
             " and ".join(filter(None, [k, "a change to the scan's units"])): units @ w for k, w in worlds.items()
         }
+    tried: list[np.ndarray] = []
     for name, world in worlds.items():
-        yield from (replace(camera, world_name=name, world=world) for camera in camera_conventions(capture))
+        if not any(np.allclose(world, other, atol=1e-3) for other in tried):  # one reading must not tie with itself
+            tried.append(world)
+            yield from (replace(camera, world_name=name, world=world) for camera in camera_conventions(capture))
 
 
 def _depth_units(declared: Sequence[float], probes: Sequence[Probe], drawings: Sequence[Rendering]) -> list[float]:
@@ -139,7 +142,7 @@ def align(capture: Capture, probes: Sequence[Probe], splats: Splats, frame: Fram
 
 def _refusal(capture: Capture, fits: np.ndarray, colored: bool) -> SceneSegError:
     shown = np.count_nonzero(~np.isnan(fits))
-    evidence = "depth" if capture.has_depth else "colours" if colored else "edges"
+    evidence = "depth" if capture.frames[0].depth else "colours" if colored else "edges"
     cause = f"{shown} show a part of it, and {np.count_nonzero(fits >= 1)} of those agree with it in {evidence}"
     return SceneSegError(
         f"{capture.source}: its frames do not fit the scan. Of {len(fits)} that were checked, "

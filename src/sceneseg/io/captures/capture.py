@@ -71,7 +71,7 @@ class Still:
 def _decoding() -> Iterator[None]:
     try:
         yield
-    except UnusableFrameError:
+    except (UnusableFrameError, SceneSegError):
         raise
     except Exception as error:  # decoders raise anything on damaged bytes
         raise UnusableFrameError("with a damaged image") from error
@@ -89,6 +89,8 @@ class Capture:
     up: str | None = None  # the world's up axis, where the layout fixes it
     worlds: Mapping[str, np.ndarray] = field(default_factory=dict)  # [4, 4] maps to where its scans may be, by name
     scan: Path | None = None  # the mesh that comes with it
+    sparse_points: Path | None = None  # the cloud of its structure from motion, for want of a scan and of depth
+    all_depth: tuple[Still, ...] = ()  # where a frame need have no photo: every frame, to fuse
     skipped: Counter[str] = field(default_factory=Counter)  # frames, by reason
 
     @cached_property
@@ -98,7 +100,11 @@ class Capture:
 
     @property
     def has_depth(self) -> bool:
-        return self.frames[0].depth is not None
+        return bool(self.depth_frames)
+
+    @property
+    def depth_frames(self) -> tuple[Still, ...]:
+        return self.all_depth or (self.frames if self.frames and self.frames[0].depth is not None else ())
 
     def report(self, skipped: Counter[str]) -> list[str]:
         """A line on the frames that were skipped, on opening or later; none if there were none."""
@@ -118,21 +124,30 @@ def usable(capture: Capture) -> Capture:
     if not capture.frames:
         raise FormatError(f"it is laid out as {capture.layout}, but lists no frames.")
     poses, finite, rigid = _tidy(capture.poses)
-    has_depth = [frame.depth is not None and frame.depth.exists() for frame in capture.frames]
-    needs_depth = any(has_depth)
-    frames, skipped = [], Counter(capture.skipped)
-    for index, frame in enumerate(capture.frames):
-        if frame.color is None or not frame.color.exists():
-            skipped["with no colour image"] += 1
+    stills = [
+        replace(frame, pose=pose, color=_present(frame.color), depth=_present(frame.depth))
+        for frame, pose in zip(capture.frames, poses, strict=True)
+    ]
+    needs_depth = any(still.depth and still.color for still in stills)
+    frames, all_depth, skipped = [], [], Counter(capture.skipped)
+    for index, still in enumerate(stills):
+        is_fused = capture.all_depth and still.depth and rigid[index]
+        all_depth += [still] if is_fused else []
+        if still.color is None:
+            skipped["with no colour image"] += not is_fused
         elif not rigid[index]:
             skipped["whose pose is not a rotation and a shift" if finite[index] else "with no finite pose"] += 1
-        elif needs_depth and not has_depth[index]:
+        elif needs_depth and still.depth is None:
             skipped["with no depth"] += 1
         else:
-            frames.append(replace(frame, pose=poses[index], depth=frame.depth if needs_depth else None))
-    if not frames:
+            frames.append(still)
+    if not frames and not all_depth:
         raise capture.refuse(skipped - capture.skipped)
-    return replace(capture, frames=tuple(frames), skipped=skipped)
+    return replace(capture, frames=tuple(frames), all_depth=tuple(all_depth), skipped=+skipped)
+
+
+def _present(source: Source | None) -> Source | None:
+    return source if source is not None and source.exists() else None
 
 
 def _tidy(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from sceneseg.core.errors import SceneSegError
 from sceneseg.core.progress import stage
 from sceneseg.core.scan import Scan
 from sceneseg.geometry.tsdf import DepthImage, fuse
+from sceneseg.io.archive import outermost
 from sceneseg.io.captures import selection
 from sceneseg.io.captures.alignment import Probe
 from sceneseg.io.captures.capture import Capture
@@ -28,6 +29,7 @@ def fuse_capture(source: str | PathLike[str] | Capture) -> Scan:
     capture = source if isinstance(source, Capture) else open_capture(source)
     if not capture.has_depth:
         raise SceneSegError(f"{capture.source}: it has no depth images to fuse. Give the scan of the room as well.")
+    capture = replace(capture, frames=capture.depth_frames)
     convention, unit = _check(capture)
     poses = convention.apply(capture.poses)
     visited = len(np.unique(np.floor(poses[:, :3, 3]), axis=0))  # cubic metres
@@ -36,7 +38,8 @@ def fuse_capture(source: str | PathLike[str] | Capture) -> Scan:
     def load(index: int) -> DepthImage:
         frame = capture.frames[index]
         camera = frame.lens.camera(poses[index], _SIDE)
-        return DepthImage(camera, frame.distances(camera) * np.float32(unit), frame.picture(camera))
+        colors = None if frame.color is None else frame.picture(camera)
+        return DepthImage(camera, frame.distances(camera) * np.float32(unit), colors)
 
     skipped: Counter[str] = Counter()
     images = list(selection.load_each(selection.best_first(capture.frames, poses, groups), load, skipped).values())
@@ -53,8 +56,8 @@ def fuse_capture(source: str | PathLike[str] | Capture) -> Scan:
     )
     viewpoints = np.array([image.camera.position for image in images])
     units = None if capture.layout == "COLMAP" else "m"
-    scan = Scan(points, colors, source=capture.source.absolute(), viewpoints=viewpoints, notes=notes)
-    return replace(scan, up=capture.up or _up_axis(poses), units=units)
+    scan = Scan(points, colors, source=outermost(capture.source).absolute(), viewpoints=viewpoints, notes=notes)
+    return replace(scan, up=capture.up or up_axis(poses), units=units)
 
 
 def _check(capture: Capture) -> tuple[Convention, float]:
@@ -72,7 +75,7 @@ def _check(capture: Capture) -> tuple[Convention, float]:
     return self_consistent(capture, [run for run in found if run])
 
 
-def _up_axis(poses: np.ndarray) -> str | None:
+def up_axis(poses: np.ndarray) -> str | None:
     """People tilt a camera but seldom roll it, so up is square to its x axis, and against its y axis."""
     right, down = poses[:, :3, 0], poses[:, :3, 1]
     up = np.linalg.eigh(right.T @ right - 0.1 * down.T @ down)[1][:, 0]

@@ -1,5 +1,6 @@
 """Lenses, and resampling what they saw into ideal pinhole images."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,16 +69,35 @@ class Lens:
             image = image.resize(size, resampling)
         if not bent and np.allclose(own.intrinsics, camera.intrinsics, rtol=0, atol=0.01):
             return image.resize(size, resampling)
-        columns, rows = (np.unique(np.linspace(0, side, _MESH + 1 if bent else 2).astype(int)) for side in size)
         fx, fy, cx, cy = camera.intrinsics
-        x, y = self.distort(*np.meshgrid((columns - 0.5 - cx) / fx, (rows - 0.5 - cy) / fy))
-        u = (x * self.fx + self.cx + 0.5) * image.width / self.width
-        v = (y * self.fy + self.cy + 0.5) * image.height / self.height
-        cells = [
-            (
-                (int(columns[j]), int(rows[i]), int(columns[j + 1]), int(rows[i + 1])),
-                [axis[corner] for corner in ((i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1)) for axis in (u, v)],
-            )
-            for i, j in np.ndindex(len(rows) - 1, len(columns) - 1)
-        ]
-        return image.transform(size, Image.Transform.MESH, cells, resampling)
+
+        def source(columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            x, y = self.distort((columns - 0.5 - cx) / fx, (rows - 0.5 - cy) / fy)
+            u = (x * self.fx + self.cx + 0.5) * image.width / self.width
+            v = (y * self.fy + self.cy + 0.5) * image.height / self.height
+            return u, v
+
+        return warp(image, size, source, _MESH if bent else 1, resampling)
+
+
+def warp(
+    image: Image.Image,
+    size: Size,
+    source: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    cells: int,
+    resampling: Image.Resampling,
+) -> Image.Image:
+    """An image of `size`, whose columns and rows lie at `source` of them in `image`, both counted from its edges.
+
+    That is exact at the corners of `cells` by `cells` parts, and bilinear within them.
+    """
+    columns, rows = (np.unique(np.linspace(0, side, cells + 1).astype(int)) for side in size)
+    u, v = source(*np.meshgrid(columns, rows))
+    mesh = [
+        (
+            (int(columns[j]), int(rows[i]), int(columns[j + 1]), int(rows[i + 1])),
+            [axis[corner] for corner in ((i, j), (i + 1, j), (i + 1, j + 1), (i, j + 1)) for axis in (u, v)],
+        )
+        for i, j in np.ndindex(len(rows) - 1, len(columns) - 1)
+    ]
+    return image.transform(size, Image.Transform.MESH, mesh, resampling)

@@ -85,6 +85,8 @@ def _contents(frame: Still) -> list[bytes]:
 def load_photos(source: str | PathLike[str] | Capture, frame: Frame, surface: Surface) -> CapturePhotos:
     """Check a capture against a scan, given as its canonical `frame` and its `surface`, and choose its photos."""
     capture = source if isinstance(source, Capture) else open_capture(source)
+    if not capture.frames:
+        raise capture.refuse(Counter({"with no colour image": len(capture.all_depth)}))
     splats, colored = thumbnail_splats(surface), surface.rgb is not None
     unreadable: Counter[str] = Counter()
     spans = np.array_split(np.arange(len(capture.frames)), min(_PROBES, len(capture.frames)))
@@ -107,7 +109,7 @@ def load_photos(source: str | PathLike[str] | Capture, frame: Frame, surface: Su
         fit = found.fit(probe, found.draw(splats, probe), colored)
         if np.isnan(fit):
             raise UnusableFrameError("that show almost none of the scan")
-        if fit < (_DRIFTED if capture.has_depth else _DRIFTED / 2):
+        if fit < (_DRIFTED if still.depth else _DRIFTED / 2):
             raise UnusableFrameError("that do not fit the scan")
         if probe.grey is None:
             still.picture(probe.camera)  # a damaged image must be found now

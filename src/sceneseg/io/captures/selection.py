@@ -43,6 +43,8 @@ def _speeds(poses: np.ndarray) -> np.ndarray:
 
 def sharpness(frame: Still) -> float:
     """The energy of an image's finest detail, relative to that of coarser detail; 0 if it cannot be read."""
+    if frame.color is None:
+        return 0.0
     try:
         grey = frame.picture(frame.lens.camera(frame.pose, 320))[..., 1].astype(np.float32)
     except UnusableFrameError:

@@ -2,9 +2,12 @@
 
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -32,7 +35,7 @@ class Source:
 
 @dataclass(frozen=True)
 class File(Source):
-    """An image file, a NumPy array or a COLMAP depth map."""
+    """An image file, or depth as a NumPy array, an OpenEXR image or a COLMAP map."""
 
     path: Path
 
@@ -44,11 +47,27 @@ class File(Source):
 
     def open(self) -> Image.Image:
         if self.path.suffix == ".npy":
-            return Image.fromarray(np.load(self.path).squeeze().astype(np.float32))
+            return Image.fromarray(np.load(io.BytesIO(self.content())).squeeze().astype(np.float32))
+        if self.path.suffix == ".exr":
+            channels = require("OpenEXR", "formats").File(io.BytesIO(self.content()), separate_channels=True).channels()
+            return Image.fromarray(next(channels[k] for k in (*"ZR", *channels) if k in channels).pixels.astype("f4"))
         if self.path.suffix == ".bin":
             width, height, _, values = self.content().split(b"&", 3)
             return Image.fromarray(np.frombuffer(values, "<f4").reshape(int(height), int(width)))
         return super().open()
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels(Source):
+    """An image in memory."""
+
+    values: np.ndarray  # uint8 [H, W, 3], or float32 [H, W]
+
+    def content(self) -> bytes:
+        return self.values.tobytes()
+
+    def open(self) -> Image.Image:
+        return Image.fromarray(self.values)
 
 
 @dataclass(frozen=True)
@@ -84,7 +103,7 @@ class Video:
 
     def __init__(self, path: Path) -> None:
         self.path, self.av = path, require("av", "video")
-        with library(f"a video in {path.name}"), self.av.open(str(path), format="mp4") as container:
+        with library(f"a video in {path.name}"), self._open() as container:
             stream = container.streams.video[0]
             self.size = stream.codec_context.width, stream.codec_context.height
             self.packets = sorted(
@@ -92,6 +111,12 @@ class Video:
                 for packet in container.demux(stream)
                 if packet.pts is not None
             )
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        """Every stored frame has a pose, also one that the edit list hides from players."""
+        with self.path.open("rb") as file, self.av.open(file, format="mp4", options={"ignore_editlist": "1"}) as video:
+            yield video
 
     @cached_property
     def efforts(self) -> np.ndarray:
@@ -101,7 +126,7 @@ class Video:
 
     def decode(self, index: int) -> Image.Image:
         time = self.packets[index][0]
-        with self.av.open(str(self.path), format="mp4") as container:
+        with self._open() as container:
             stream = container.streams.video[0]
             container.seek(self.packets[index - self.efforts[index]][0], stream=stream)
             for frame in container.decode(stream):

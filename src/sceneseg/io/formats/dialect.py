@@ -68,9 +68,7 @@ def trimmed(cells: list[str]) -> list[str]:
 def sniff(lines: Sequence[str]) -> Dialect:
     """The dialect of a table that starts with `lines`."""
     if any("\0" in line for line in lines):
-        raise FormatError(
-            "it is binary, or UTF-16 text. Give it the extension of its real format, or save it as UTF-8."
-        )
+        raise FormatError("it is not text. Give it the extension of its real format.")
     dialect = Dialect(max(_SEPARATORS, key=lambda separator: _fit(Dialect(separator), lines)))
     rows = [trimmed(dialect.split(line)) for line in lines]
     data = [row for row, line in zip(rows, lines, strict=True) if _is_data(row, line)]

@@ -3,11 +3,9 @@
 import copy
 import io
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import laspy
 import numpy as np
@@ -15,25 +13,31 @@ from laspy.vlrs.vlrlist import VLRList
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
-from sceneseg.io.columns import stack, to_colors
+from sceneseg.io.columns import stack, to_colors, unit_name
+from sceneseg.io.formats.las_header import open_mended
 
 CHUNK = 1_000_000
 RGB = ("red", "green", "blue")
-_DEGREES = "it declares its coordinates to be degrees; if they are, project it to metres, such as UTM, first"
-_GEO_MODEL, _GEO_UNITS = 1024, 3076  # GeoTIFF keys
-_UNIT_CODES = {9001: "m", 9002: "ft", 9003: "ft"}
+_DEGREES = "it declares its coordinates to be degrees, but they have the shape of lengths and are read as such"
+_GEO_MODEL, _GEO_SYSTEM, _GEO_UNITS, _GEO_HEIGHTS, _GEO_HEIGHT_UNITS = 1024, 3072, 3076, 4096, 4099  # GeoTIFF keys
+_UNIT_CODES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # EPSG's, in metres
+_HEIGHT_CODES = {5703: 1.0, 8228: 0.3048, 6360: 1200 / 3937, 5702: 1200 / 3937}  # NAVD88 and NGVD29
+_UTM_CODES = (range(32601, 32661), range(32701, 32761), range(26901, 26924), range(25828, 25839), range(6330, 6349))
+_UNIT = re.compile(r'(?<![A-Z])(?:LENGTH)?UNIT\s*\[\s*"([^"]*)"\s*,\s*(\d*\.?\d+(?:E-?\d+)?)')
 
 
 def read(path: Path) -> Scan:
-    _check_layout(path)
     # The parallel decompressor sets aside whatever a damaged chunk table asks for.
-    with library("a LAS or LAZ file"), laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader:
+    with (
+        open_mended(path) as file,
+        library("a LAS or LAZ file"),
+        laspy.open(file, laz_backend=laspy.LazBackend.Lazrs) as reader,
+    ):
         header, count = reader.header, reader.header.point_count
         check_count(count)
         needed = header.offset_to_point_data + count * header.point_format.size
         if not header.are_points_compressed and needed > path.stat().st_size:
             raise truncated(f"it ends before the {count:,} points that its header promises")
-        units = _declared_units(header)
         points, done = np.empty((count, 3)), 0
         columns: dict[str, np.ndarray] = {}
         for chunk in reader.chunk_iterator(min(CHUNK, (64 << 20) // header.point_format.size)):
@@ -45,10 +49,12 @@ def read(path: Path) -> Scan:
                     columns.setdefault(name, np.zeros(count, values.dtype))[rows] = values
         if done < count:
             raise truncated(f"it holds {done:,} of the {count:,} points that its header promises")
-        template = _without_points(header)
+        template, in_degrees, (metres, _) = _without_points(header), _declares_degrees(header), _declared_units(header)
+    if in_degrees and count and np.ptp(points[:, :2], axis=0).max() < np.ptp(points[:, 2]) / 100:
+        raise FormatError("its coordinates are degrees. Project them to metres, such as UTM, first.")
     colors, intensity = _take_colors(columns, count), columns.pop("intensity", None)
     scan = Scan(points, colors, intensity=intensity, fields=columns, up="z", las_header=template)
-    return replace(scan, notes=(_DEGREES,)) if units == "degrees" else replace(scan, units=units)
+    return replace(scan, notes=(_DEGREES,)) if in_degrees else replace(scan, units=unit_name(metres))
 
 
 def attribute_columns(header: laspy.LasHeader) -> Iterator[tuple[str, str, tuple[int, ...]]]:
@@ -71,52 +77,46 @@ def _take_colors(columns: dict[str, np.ndarray], count: int) -> np.ndarray | Non
     return colors
 
 
-def _check_layout(path: Path) -> None:
-    """laspy believes the counts and lengths of a header's records, however large."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        start = file.read(375)
-        if not start.startswith(b"LASF"):
-            raise FormatError("it is not a LAS or LAZ file. Give it the extension of its real format.")
-        if len(start) < (375 if start[25:26] >= b"\4" else 227):
-            raise truncated("its header is cut short")
-        offset, records = struct.unpack_from("<II", start, 96)
-        if not 54 * records <= offset <= size:
-            raise truncated("it ends before its points begin")
-        if start[104] & 0x80 and not 0 <= _chunk_count(file, offset, size) <= size // 20:
-            raise truncated("its table of compressed chunks is missing")
-        place, extended = struct.unpack_from("<QI", start, 235) if start[25] >= 4 else (0, 0)
-        for _ in range(extended):
-            file.seek(min(place + 20, size))
-            place += 60 + int.from_bytes(file.read(8), "little")
-            if place > size:
-                raise truncated("it ends before its extended records do")
-
-
-def _chunk_count(file: BinaryIO, offset: int, size: int) -> int:
-    """-1 if the table lies outside the file. lazrs ends the process if a count does not fit in memory."""
-    for pointer in (offset, size - 8):  # a writer that cannot seek puts -1 in the first place
-        file.seek(pointer)
-        if (table := int.from_bytes(file.read(8), "little", signed=True)) != -1:
-            break
-    if not offset < table <= size - 8:
-        return -1
-    file.seek(table + 4)
-    return int.from_bytes(file.read(4), "little")
-
-
 def _records(header: laspy.LasHeader) -> list:
     return [*header.vlrs, *(header.evlrs or [])]
 
 
-def _declared_units(header: laspy.LasHeader) -> str | None:
+def _coordinate_system(header: laspy.LasHeader) -> tuple[str, dict[int, int]]:
+    """Its well-known text in capitals, and its GeoTIFF keys. Either may be empty."""
     wkt = "".join(getattr(record, "string", "") for record in _records(header) if record.record_id == 2112).upper()
     keys = {key.id: key.value_offset for record in _records(header) for key in getattr(record, "geo_keys", ())}
-    if ("GEOG" in wkt and "PROJ" not in wkt) if wkt else keys.get(_GEO_MODEL) == 2:
-        return "degrees"
-    if unit := re.search(r'UNIT\["[^"]*?(FOOT|FEET|METRE|METER)', wkt.rpartition("PARAMETER")[2]):
-        return "ft" if unit[1].startswith("F") else "m"
-    return _UNIT_CODES.get(keys.get(_GEO_UNITS, 0))
+    return wkt, keys
+
+
+def _declares_degrees(header: laspy.LasHeader) -> bool:
+    wkt, keys = _coordinate_system(header)
+    return ("GEOG" in wkt and "PROJ" not in wkt) if wkt else keys.get(_GEO_MODEL) == 2
+
+
+def _declared_units(header: laspy.LasHeader) -> tuple[float | None, float | None]:
+    """Metres in a unit of x and y, and in one of z, where the coordinate system says."""
+    if _declares_degrees(header):
+        return None, None
+    wkt, keys = _coordinate_system(header)
+    across = _UNIT_CODES.get(keys.get(_GEO_UNITS, 0))
+    if across is None and any(keys.get(_GEO_SYSTEM) in codes for codes in _UTM_CODES):
+        across = 1.0
+    upward = _UNIT_CODES.get(keys.get(_GEO_HEIGHT_UNITS, 0)) or _HEIGHT_CODES.get(keys.get(_GEO_HEIGHTS, 0))
+    wkt = re.sub(r"TARGETCRS\[.*?(?=VERTCRS\[|$)", "", wkt, flags=re.S)  # another system, that it can be converted to
+    level, *vertical = re.split(r"VERT(?:_CS|CS|CRS|ICALCRS)\s*\[", wkt, maxsplit=1)
+    return (_lengths(level) or [across])[-1], (_lengths("".join(vertical)) or [upward])[0]  # the axes' unit comes last
+
+
+def _lengths(wkt: str) -> list[float | None]:
+    """Metres in each unit of length. Some writers give a foot the length 1, so its name counts for more."""
+    units = [(name, float(size)) for name, size in _UNIT.findall(wkt) if not re.search("DEGREE|RADIAN|GRAD", name)]
+    return [0.3048 if size == 1 and re.search("FOOT|FEET", name) else size for name, size in units]
+
+
+def height_factor(header: laspy.LasHeader) -> float:
+    """What stored heights are multiplied by, to have the unit of x and y."""
+    across, upward = _declared_units(header)
+    return upward / across if across and upward and abs(upward / across - 1) > 1e-4 else 1.0
 
 
 def _without_points(header: laspy.LasHeader) -> bytes:

@@ -11,8 +11,9 @@ from sceneseg.core.scan import Scan, Texture
 from sceneseg.io.checks import FormatError, check_count, library
 from sceneseg.io.columns import to_colors
 from sceneseg.io.formats.text import open_text
-from sceneseg.io.mesh import checked_faces, fan, find_beside, load_image, missing_note, with_texture
+from sceneseg.io.mesh import checked_faces, find_beside, load_image, missing_note, triangulate, with_texture
 
+_NUMBER = r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?"
 _MAP_OPTIONS = re.compile(r"^(-(imfchan|type)\s+\S+\s+|-\w+(\s+(on|off|[-+.\d]+))+\s+)+")
 
 
@@ -44,7 +45,7 @@ def read(path: Path) -> Scan:
     context = np.reshape(lines.context, (-1, 3))
     # Indices count from 1, or back from the line that they are on.
     indices = np.where(indices < 0, indices + np.repeat(context[:, :2], counts, 0), indices - 1)
-    corners, polygon = fan(counts)
+    corners, polygon = triangulate(scan.points, counts, indices[:, 0])
     scan = replace(scan, faces=checked_faces(indices[corners, 0], len(scan)))
     return _paint(scan, path, lines, context[polygon, 2], uv, indices[corners, 1])
 
@@ -58,9 +59,9 @@ def _sort_lines(path: Path) -> _Lines:
             words = line.split(None, 1)
             keyword, rest = words if len(words) == 2 else (line.strip(), "?")
             if keyword == "v":
-                lines.vertices.append(rest)
+                lines.vertices.append(rest.replace(", ", " ").replace(",", "."))
             elif keyword == "vt":
-                lines.uv.append(rest)
+                lines.uv.append(rest.replace(", ", " ").replace(",", "."))
             elif keyword == "f":
                 lines.faces.append(rest.partition("#")[0])
                 lines.context.extend((len(lines.vertices), len(lines.uv), material))
@@ -117,7 +118,7 @@ def _mixed_corners(faces: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def _paint(scan: Scan, path: Path, lines: _Lines, material: np.ndarray, uv: np.ndarray, corner_uv: np.ndarray) -> Scan:
     """`material` [F] and `corner_uv` [F, 3] are -1 for none."""
-    maps, plain, missing = _read_materials(path, lines.libraries)
+    maps, placings, plain, missing = _read_materials(path, lines.libraries)
     names = [*lines.materials, ""]  # the last stands for faces without a material
     notes = []
     if len(uv) and not maps and not plain and len(lines.materials) <= 1:
@@ -139,23 +140,53 @@ def _paint(scan: Scan, path: Path, lines: _Lines, material: np.ndarray, uv: np.n
     known = (corner_uv >= 0) & (corner_uv < len(uv))
     image[(image < len(files)) & ~known.all(1)] = -1
     corners = np.vstack([uv, [0, 0]]).astype(np.float32)[np.where(known, corner_uv, -1)]
+    for number, name in enumerate(names):
+        if name in placings:
+            corners[material == number] = corners[material == number] * placings[name][0] + placings[name][1]
     scan = replace(scan, notes=(*notes, *map(missing_note, missing)))
     return with_texture(scan, Texture(tuple(images), image, corners))
 
 
-def _read_materials(path: Path, libraries: list[str]) -> tuple[dict[str, str], dict[str, np.ndarray], list[str]]:
-    """Each material's texture file, each one's plain colour [1, 1, 3], and the libraries that are missing."""
-    maps, plain, missing, name = {}, {}, [], ""
+def _read_materials(path: Path, libraries: list[str]) -> tuple[dict, dict, dict, list[str]]:
+    """By material: its texture file, the scale and offset [2, 2] of that, and its plain colour [1, 1, 3].
+
+    Last, the libraries that are missing. Without a diffuse texture, an emissive or ambient one holds the colours.
+    """
+    maps, placings, plain, missing = {}, {}, {}, []
     for entry in dict.fromkeys(libraries):
         found = [file for words in ([entry], entry.split()) for word in words if (file := find_beside(path, word))]
+        if not found and path.with_suffix(".mtl").is_file():  # the two files were renamed
+            found = [path.with_suffix(".mtl")]
         missing += [] if found else [entry]
         for file in dict.fromkeys(found):
-            text = file.read_text("utf-8-sig", "replace")
-            for keyword, rest in re.findall(r"^[ \t]*(newmtl|Kd|map_Kd)[ \t]+(.*\S)", text, re.M | re.I):
-                if keyword.lower() == "newmtl":
-                    name = rest
-                elif keyword.lower() == "map_kd":
-                    maps[name] = str(file.parent.relative_to(path.parent) / _MAP_OPTIONS.sub("", rest))
-                elif len(values := re.findall(r"\d*\.?\d+(?:[eE][-+]?\d+)?", rest)) == 3:
-                    plain[name] = to_colors(np.array([values], np.float64))[None]
-    return maps, plain, missing
+            for name, settings in _material_settings(file).items():
+                if given := settings.get("map_kd") or settings.get("map_ke") or settings.get("map_ka"):
+                    maps[name] = str(file.parent.relative_to(path.parent) / _MAP_OPTIONS.sub("", given))
+                    if (placing := _placing(given)) is not None:
+                        placings[name] = placing
+                values = re.findall(_NUMBER, settings.get("kd", "").replace(",", "."))
+                if len(values) in (1, 3):
+                    plain[name] = to_colors(np.resize(np.array(values, np.float64), (1, 3)))[None]
+    return maps, placings, plain, missing
+
+
+def _material_settings(file: Path) -> dict[str, dict[str, str]]:
+    materials: dict[str, dict[str, str]] = {}
+    settings: dict[str, str] = {}
+    with open_text(file) as lines:
+        for keyword, rest in re.findall(r"^[ \t]*(\w+)[ \t]+(.*\S)", lines.read(), re.M):
+            if keyword.lower() == "newmtl":
+                settings = materials.setdefault(rest, {})
+            settings[keyword.lower()] = rest
+    return materials
+
+
+def _placing(given: str) -> np.ndarray | None:
+    """[2, 2]: the scale and the offset of uv, from a map's `-s` and `-o`; None if it has neither."""
+    options = match[0] if (match := _MAP_OPTIONS.match(given)) else ""
+    found = re.findall(rf"-([so])\s+({_NUMBER})(?:\s+({_NUMBER}))?", options)
+    placing = np.array([[1.0, 1.0], [0.0, 0.0]])
+    for letter, u, v in found:
+        row = placing["so".index(letter)]
+        row[:] = float(u), float(v or row[1])
+    return placing if found else None

@@ -1,20 +1,34 @@
-"""The Point Cloud Library's PCD: ASCII, binary and compressed."""
+"""The Point Cloud Library's PCD: ASCII, binary and compressed, from version 0.5 on."""
 
+import io
 import struct
-from dataclasses import replace
-from io import BufferedReader
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from pypcd4 import Encoding, MetaData, PointCloud
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
-from sceneseg.io.columns import scan_from_columns, split_records
+from sceneseg.io.columns import PACKED_COLORS, scan_from_columns, without_zero_rows
+from sceneseg.io.ply import plain_numbers
 
-_PACKED = ("rgb", "rgba")
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 _LZF_RATIO = 100  # more than LZF can reach
+
+
+@dataclass(frozen=True)
+class _Header:
+    fields: list[tuple[str, np.dtype, int]]  # name, type and number of values
+    points: int
+    is_grid: bool
+    position: list[float]
+    encoding: str
+
+    @property
+    def row(self) -> np.dtype:
+        return np.dtype([(str(index), kind, (count,)) for index, (_, kind, count) in enumerate(self.fields)])
 
 
 def read(path: Path) -> Scan:
@@ -23,59 +37,84 @@ def read(path: Path) -> Scan:
         check_count(header.points)
         if header.points == 0:
             raise FormatError("it holds no points.")
-        size = path.stat().st_size - file.tell()
-        columns = _read_ascii(file, header) if header.data == Encoding.ASCII else _read_binary(file, header, size)
+        reader = {"ascii": _read_ascii, "binary": _read_binary, "binary_compressed": _read_compressed}[header.encoding]
+        values = reader(file, header)
     # Padding, and descriptors with many values, are of no use here.
-    columns = {name: values for name, values in columns.items() if name.isidentifier() and "__" not in name}
-    for name in [name for name in columns if name.lower() in _PACKED and columns[name].itemsize == 4]:
-        blue, green, red, _ = np.ascontiguousarray(columns.pop(name)).view(np.uint8).reshape(-1, 4).T
-        columns |= {"red": red, "green": green, "blue": blue}
-    scan, position = scan_from_columns(columns), np.array([header.viewpoint[:3]])
-    is_frame = header.height > 1 and header.width > 1 and not (scan.points[:, 2] < 0).any()  # of a depth camera
+    pairs = zip(header.fields, values, strict=True)
+    scan = scan_from_columns({name: column[:, 0] for (name, _, count), column in pairs if count == 1 and name != "_"})
+    scan, position = without_zero_rows(scan) if header.is_grid else scan, np.array([header.position])
+    is_frame = header.is_grid and not (scan.points[:, 2] < 0).any()  # of a depth camera
     return replace(scan, viewpoints=position if is_frame or position.any() else None, up="-y" if is_frame else None)
 
 
-def _read_header(file: BufferedReader) -> MetaData:
-    lines = []
+def _read_header(file: BinaryIO) -> _Header:
+    """Only the fields' names and the encoding must be there; PCL itself has defaults for the rest."""
+    entries: dict[str, list[str]] = {}
     for _ in range(200):
-        lines.append(file.readline(10_000).decode("utf-8-sig", "replace").strip())
-        if lines[-1].startswith("DATA"):
-            header = MetaData.parse_header(lines)
-            if sum(header.count) > 10_000:
-                raise FormatError(f"its header claims {sum(header.count):,} values for each point. Export it again.")
-            return header
-    raise FormatError("it is truncated or not a PCD file: its header has no DATA line. Copy or export it again.")
+        key, *words = file.readline(10_000).decode("utf-8-sig", "replace").split() or [""]
+        entries[key.upper()] = words
+        if "DATA" in entries:
+            break
+    else:
+        raise FormatError("it is truncated or not a PCD file: its header has no DATA line. Copy or export it again.")
+    names = entries.get("FIELDS") or entries["COLUMNS"]
+    types, sizes, counts = (
+        entries.get(key, [usual] * len(names)) for key, usual in (("TYPE", "F"), ("SIZE", "4"), ("COUNT", "1"))
+    )
+    fields = [
+        (name, np.dtype(f"<{_KINDS[kind.upper()]}{int(size)}"), int(count))
+        for name, kind, size, count in zip(names, types, sizes, counts, strict=True)
+        if int(count)
+    ]
+    if (total := sum(count for _, _, count in fields)) > 10_000:
+        raise FormatError(f"its header claims {total:,} values for each point. Export it again.")
+    width, height = (int(entries.get(key, ["1"])[0]) for key in ("WIDTH", "HEIGHT"))
+    points = int(entries.get("POINTS", [str(width * height)])[0])
+    x, y, z = map(float, entries.get("VIEWPOINT", "000")[:3])
+    return _Header(fields, points, width > 1 and height > 1, [x, y, z], entries["DATA"][0].lower())
 
 
-def _too_short(header: MetaData) -> FormatError:
+def _too_short(header: _Header) -> FormatError:
     return truncated(f"its data does not match the {header.points:,} points that its header promises")
 
 
-def _read_binary(file: BufferedReader, header: MetaData, size: int) -> dict[str, np.ndarray]:
-    needed = header.points * header.build_dtype().itemsize
-    if header.data != Encoding.BINARY:
-        packed, unpacked = struct.unpack("<II", file.read(8))
-        size = unpacked if packed <= size - 8 and unpacked <= _LZF_RATIO * packed else 0
-    if size < needed:
+def _read_binary(file: BinaryIO, header: _Header) -> list[np.ndarray]:
+    body = file.read()
+    if not 0 < header.points * header.row.itemsize <= len(body):
         raise _too_short(header)
-    file.seek(0)
-    return split_records(PointCloud.from_fileobj(file).pc_data)
+    rows = np.frombuffer(body, header.row, header.points)
+    return [rows[name] for name in rows.dtype.names or ()]
 
 
-def _read_ascii(file: BufferedReader, header: MetaData) -> dict[str, np.ndarray]:
-    """Not through pypcd4, which rounds coordinates to float32 and takes only single spaces."""
-    lines, kinds = filter(bytes.strip, file), header.build_dtype()
+def _read_compressed(file: BinaryIO, header: _Header) -> list[np.ndarray]:
+    """Each field's values lie together."""
+    import lzf
+
+    packed, unpacked = struct.unpack("<II", file.read(8))
+    body = file.read()[:packed]
+    if len(body) < packed or not 0 < header.points * header.row.itemsize <= unpacked <= _LZF_RATIO * packed:
+        raise _too_short(header)
+    body, columns, offset = lzf.decompress(body, unpacked), [], 0
+    for _, kind, count in header.fields:
+        columns.append(np.frombuffer(body, kind, header.points * count, offset).reshape(-1, count))
+        offset += columns[-1].nbytes
+    return columns
+
+
+def _read_ascii(file: BinaryIO, header: _Header) -> list[np.ndarray]:
+    """Floats keep every digit, whatever size the header gives them."""
+    blocks = iter(lambda: file.read(1 << 20) + file.readline(), b"")
+    lines = filter(bytes.strip, chain.from_iterable(io.BytesIO(plain_numbers(block)) for block in blocks))
     if (first := next(lines, None)) is None:
         raise _too_short(header)
     table = np.loadtxt(chain([first], lines), ndmin=2)
-    names = kinds.names or ()
-    if table.shape != (header.points, len(names)):
+    counts = [count for _, _, count in header.fields]
+    if table.shape[1] != sum(counts):  # PCL writes no values for padding
+        counts = [count * (name != "_") for name, _, count in header.fields]
+    if table.shape != (header.points, sum(counts)):
         raise _too_short(header)
-    columns = {}
-    for name, word, values in zip(names, first.split(), table.T, strict=True):
-        kind = kinds[name] if kinds[name].kind != "f" else values.dtype
-        if name.lower() in _PACKED:  # a float with the colour's bits, or those bits written as an integer
-            is_integer = kinds[name].kind != "f" or (word.isdigit() and (values % 1 == 0).all())
-            values, kind = (values.astype(np.int64), np.uint32) if is_integer else (values, np.float32)
-        columns[name] = values.astype(kind, copy=False)
-    return columns
+    columns = np.split(table, np.cumsum(counts)[:-1], 1)
+    return [
+        values if kind.kind == "f" or name.lower() in PACKED_COLORS else values.astype(kind)
+        for (name, kind, _), values in zip(header.fields, columns, strict=True)
+    ]

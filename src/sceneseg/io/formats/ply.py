@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from sceneseg.core.scan import Scan, Texture
-from sceneseg.io.columns import scan_from_columns, stack, to_colors
-from sceneseg.io.mesh import checked_faces, fan, load_image, missing_note, with_texture
-from sceneseg.io.ply import Lists, Ply, read_ply
+from sceneseg.io.columns import scan_from_columns, stack, to_bytes, to_colors
+from sceneseg.io.formats.splat import base_colors, gaussian_fields, with_largest_part
+from sceneseg.io.mesh import checked_faces, flat_texture, load_image, missing_note, triangulate, with_texture
+from sceneseg.io.ply import Lists, Ply, parse_ply
 
-_HARMONIC = 0.28209479177387814  # the constant spherical harmonic
 _RGB = ("red", "green", "blue")
 
 
 def read(path: Path) -> Scan:
-    return scan_from_ply(read_ply(path), path)
+    return scan_from_ply(parse_ply(path), path)
 
 
 def scan_from_ply(ply: Ply, path: Path) -> Scan:
@@ -26,7 +26,7 @@ def scan_from_ply(ply: Ply, path: Path) -> Scan:
         return scan
     if (polygons.counts == 3).all() and len(ply.scalars.get("face", ())) + len(lists) <= 1 and not _image_names(ply):
         return replace(scan, faces=checked_faces(polygons.values.reshape(-1, 3), len(scan)))
-    corners, polygon = fan(polygons.counts)
+    corners, polygon = triangulate(scan.points, polygons.counts, polygons.values)
     scan = replace(scan, faces=checked_faces(polygons.values[corners], len(scan)))
     return scan if scan.faces is None else _colour_faces(scan, ply, path, corners, polygon)
 
@@ -36,13 +36,9 @@ def _vertex_columns(ply: Ply) -> dict[str, np.ndarray]:
     if "packed_position" in columns and "chunk" in ply.scalars:
         return _unpack_splats(columns, ply.scalars["chunk"])
     if all(f"f_dc_{channel}" in columns for channel in range(3)):
-        colors = {name: _bytes(0.5 + _HARMONIC * columns[f"f_dc_{channel}"]) for channel, name in enumerate(_RGB)}
-        return colors | {name: column for name, column in columns.items() if not name.startswith(("f_", "rot_"))}
+        colors = {name: base_colors(columns[f"f_dc_{channel}"]) for channel, name in enumerate(_RGB)}
+        return colors | {name: column for name, column in columns.items() if not name.startswith("f_")}
     return columns
-
-
-def _bytes(fractions: np.ndarray) -> np.ndarray:
-    return (np.nan_to_num(fractions).clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def _unpack_splats(columns: dict[str, np.ndarray], chunks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -58,9 +54,15 @@ def _unpack_splats(columns: dict[str, np.ndarray], chunks: dict[str, np.ndarray]
 
     places = {"x": (21, 11), "y": (11, 10), "z": (0, 11)}
     unpacked = {axis: unpack("packed_position", *place, axis) for axis, place in places.items()}
-    if "packed_color" in columns:
-        unpacked |= {name: _bytes(unpack("packed_color", 24 - 8 * i, 8, name[0])) for i, name in enumerate(_RGB)}
-    return unpacked
+    if "packed_color" not in columns:
+        return unpacked
+    unpacked |= {name: to_bytes(unpack("packed_color", 24 - 8 * i, 8, name[0])) for i, name in enumerate(_RGB)}
+    scales = rotations = None
+    if "packed_scale" in columns and "packed_rotation" in columns:
+        scales = stack([unpack("packed_scale", *place, f"scale_{axis}") for axis, place in places.items()])
+        others = stack([unpack("packed_rotation", shift, 10, "") for shift in (20, 10, 0)])
+        rotations = with_largest_part((others - 0.5) * np.sqrt(2), columns["packed_rotation"].astype(np.uint32) >> 30)
+    return unpacked | gaussian_fields(unpack("packed_color", 0, 8, ""), scales, rotations)
 
 
 def _strips(ply: Ply) -> Lists | None:
@@ -93,12 +95,7 @@ def _colour_faces(scan: Scan, ply: Ply, path: Path, corners: np.ndarray, polygon
         scan = replace(scan, notes=tuple(missing_note(name) for i, name in enumerate(names) if i not in found))
         return with_texture(scan, Texture(tuple(pixels for pixels in images if pixels is not None), image, uv))
     if scan.colors is None and all(name in face for name in _RGB):
-        # One pixel for each face, so that colours stay flat up to the face's edges.
-        side = int(np.sqrt(len(polygon))) + 1
-        pixels = np.resize(to_colors(stack([face[name] for name in _RGB]))[polygon], (side, side, 3))
-        row, column = np.divmod(np.arange(len(polygon)), side)
-        uv = np.stack([(column + 0.5) / side, 1 - (row + 0.5) / side], 1).astype(np.float32)
-        return with_texture(scan, Texture((pixels,), np.zeros(len(polygon), int), np.repeat(uv[:, None], 3, 1)))
+        return with_texture(scan, flat_texture(to_colors(stack([face[name] for name in _RGB]))[polygon]))
     return scan
 
 

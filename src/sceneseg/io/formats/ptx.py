@@ -9,7 +9,7 @@ import numpy as np
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
-from sceneseg.io.columns import join_scans, scan_from_columns
+from sceneseg.io.columns import join_scans, scan_from_columns, without_zero_rows
 from sceneseg.io.formats.text import open_text
 
 _COLUMNS = ("x", "y", "z", "intensity", "red", "green", "blue")
@@ -18,7 +18,7 @@ _COLUMNS = ("x", "y", "z", "intensity", "red", "green", "blue")
 def read(path: Path) -> Scan:
     scans: list[Scan] = []
     with open_text(path) as file, library("a PTX file"):
-        lines = filter(str.strip, file)
+        lines = (line.replace(",", ".") for line in file if line.strip())
         while header := list(islice(lines, 10)):
             if len(header) < 10:
                 raise truncated("a scan's header has fewer than ten lines")
@@ -48,7 +48,6 @@ def _read_grid(lines: Iterator[str], count: int, pose: np.ndarray) -> Scan:
     if width < 3:
         raise FormatError("its points have fewer than three values. Export it again.")
     table = np.concatenate([np.pad(chunk, ((0, 0), (0, width - chunk.shape[1]))) for chunk in chunks])
-    scan = scan_from_columns(dict(zip(_COLUMNS, table.T, strict=False)))
-    points = scan.points @ pose[:3, :3] + pose[3, :3]
-    points[~scan.points.any(1)] = np.nan  # no return
-    return replace(scan, points=points, viewpoints=pose[3:, :3], up="z")
+    names = _COLUMNS if width != 6 else _COLUMNS[:3] + _COLUMNS[4:]
+    scan = without_zero_rows(scan_from_columns(dict(zip(names, table.T, strict=False))))
+    return replace(scan, points=scan.points @ pose[:3, :3] + pose[3, :3], viewpoints=pose[3:, :3], up="z")

@@ -7,6 +7,7 @@ import numpy as np
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, truncated
 from sceneseg.io.columns import scan_from_table
+from sceneseg.io.guessing import has_color_bits
 
 _WIDTHS = range(3, 11)
 _LEAST_GAIN = 0.02
@@ -16,15 +17,18 @@ _SAMPLE = 2520 * 20  # values; a multiple of every width
 def read(path: Path) -> Scan:
     size = path.stat().st_size
     check_count(size // 4 // _WIDTHS[-1])
-    sample = np.fromfile(path, "<f4", _SAMPLE)
-    magnitudes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
-    if len(sample) < 3 or np.count_nonzero((magnitudes > 1e9) | (magnitudes < 1e-20)) > 0.02 * len(sample):
+    values = np.frombuffer(path.read_bytes(), "<f4", size // 4)
+    sample = values[:_SAMPLE]
+    packed = has_color_bits(sample)
+    magnitudes = np.abs(sample[np.isfinite(sample) & (sample != 0) & ~packed])
+    wild = np.count_nonzero((magnitudes > 1e9) | (magnitudes < 1e-20))
+    if len(sample) < 3 or wild > 0.02 * len(sample) or packed.sum() > len(sample) / 4:
         raise FormatError("it does not hold rows of float32 coordinates. Export it as PLY.")
     width = _row_width(sample, size)
     if size % (4 * width):
         raise truncated(f"its last row of {width} float32 values is cut short")
     check_count(size // 4 // width)
-    return scan_from_table(np.fromfile(path, "<f4").reshape(-1, width))
+    return scan_from_table(values.reshape(-1, width))
 
 
 def _row_width(sample: np.ndarray, size: int) -> int:

@@ -1,5 +1,6 @@
 """Tables of points: XYZ, PTS, CSV and their kin."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -10,8 +11,9 @@ import numpy as np
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, truncated
-from sceneseg.io.columns import column_key, guess_names, names_coordinates, scan_from_columns
+from sceneseg.io.columns import column_key, names_coordinates, scan_from_columns, scan_from_table
 from sceneseg.io.formats.dialect import Dialect, is_comment, sniff, trimmed
+from sceneseg.io.guessing import count_indices
 
 _SNIFFED_LINES, _LONGEST_LINE = 300, 20_000
 _CHUNK_CHARACTERS = 1 << 19
@@ -19,7 +21,9 @@ _ROW_NUMBERS = {"", "id", "index", "no", "nr", "n", "pt", "point", "pointid", "p
 
 
 def open_text(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
+    """UTF-8, or UTF-16 as Excel and PowerShell save it."""
+    with path.open("rb") as file:
+        return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace")
 
 
 def read(path: Path) -> Scan:
@@ -138,14 +142,15 @@ def _to_scan(table: np.ndarray, dialect: Dialect, suffix: str) -> Scan:
         raise FormatError("its x, y and z columns do not all hold numbers. Correct them.")
     if {"lat", "latitude"} & set(keys):
         raise FormatError("its coordinates are degrees. Project them to metres, such as UTM, first.")
-    counts_up = len(table) > 20 and (np.diff(table[:, 0]) == 1).all()
-    skip = int(table.shape[1] > 3 and (counts_up or (keys[0] in _ROW_NUMBERS and (np.diff(table[:, 0]) >= 1).all())))
-    guessed = (
-        ["x", "y", "z", "nx", "ny", "nz"] if suffix == ".xyzn" and len(keys) == 6 else guess_names(table[:, skip:])
-    )
-    if dialect.header:  # only the coordinates are guessed: the other columns are what their names say
-        guessed[3:] = [f"{name}_{i}" if name in guessed[:3] else name for i, name in enumerate(names[skip + 3 :])]
-    scan = scan_from_columns(dict(zip(guessed, table.T[skip:], strict=False)))
+    if not dialect.header:
+        if suffix == ".xyzn" and len(keys) == 6:
+            return scan_from_columns(dict(zip(("x", "y", "z", "nx", "ny", "nz"), table.T, strict=True)))
+        return scan_from_table(table)
+    # Only the coordinates are guessed: the other columns are what their names say.
+    is_numbered = table.shape[1] > 3 and keys[0] in _ROW_NUMBERS and (table[:, 0] % 1 == 0).all()
+    skip = max(count_indices(table), int(is_numbered))
+    others = [f"{name}_{i}" if name in ("x", "y", "z") else name for i, name in enumerate(names[skip + 3 :])]
+    scan = scan_from_columns(dict(zip(["x", "y", "z", *others], table.T[skip:], strict=True)))
     taken = ", ".join(repr(name[:30]) for name in names[skip : skip + 3])
     note = f"no columns are named x, y and z, so {taken} were taken for them; name them if that is wrong"
-    return replace(scan, notes=(note,)) if dialect.header or skip else scan
+    return replace(scan, notes=(note,))

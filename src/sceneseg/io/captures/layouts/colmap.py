@@ -20,17 +20,29 @@ _MODELS = {
     8: ("SIMPLE_RADIAL_FISHEYE", 1, 1), 9: ("RADIAL_FISHEYE", 1, 2),
 }  # fmt: skip
 _IDS = {name: number for number, (name, _, _) in _MODELS.items()}
-_PLACES = ("sparse/0", "sparse", "colmap/sparse/0", "colmap", ".")
+_PLACES = (
+    "sparse",
+    "sparse/*",
+    "dense/sparse",
+    "dense/*/sparse",
+    "colmap",
+    "colmap/sparse",
+    "colmap/sparse/*",
+    "[0-9]",
+    ".",
+)
+_MOST = 0.8  # of the largest model's images: a dense workspace with so many is preferred to it
 _Image = tuple[str, int, Sequence]  # name, camera, and qw qx qy qz tx ty tz from world to camera
 
 
-def _cameras_file(path: Path) -> Path | None:
-    return text.find_file(path, *(f"{place}/cameras.{kind}" for place in _PLACES for kind in ("bin", "txt")))
+def _models(path: Path) -> list[Path]:
+    """The cameras file of each model."""
+    patterns = (f"{place}/cameras.{kind}".removeprefix("./") for place in _PLACES for kind in ("bin", "txt"))
+    return [file for pattern in patterns for file in sorted(path.glob(pattern)) if file.with_stem("images").is_file()]
 
 
 def matches(path: Path) -> bool:
-    cameras = _cameras_file(path)
-    return cameras is not None and cameras.with_stem("images").is_file()
+    return bool(_models(path))
 
 
 def _model(model: int | str) -> tuple[str, int, int]:
@@ -49,7 +61,7 @@ def _lens(model: int | str, width: int, height: int, values: Sequence[float]) ->
 def _unpack(file: BinaryIO, layout: str) -> tuple:
     data = file.read(size := struct.calcsize(layout))
     if len(data) < size:
-        raise truncated(f"{Path(file.name).name} ends early")
+        raise truncated(f"{Path(getattr(file, 'name', 'its model')).name} ends early")
     return struct.unpack(layout, data)
 
 
@@ -81,17 +93,27 @@ def _images(path: Path) -> Iterator[_Image]:
             yield name.decode(errors="surrogateescape"), camera, pose
 
 
+def _workspace(path: Path, cameras: Path) -> Path:
+    """The nearest folder above a model that has images."""
+    return next((folder for folder in cameras.resolve().parents[:4] if (folder / "images").is_dir()), path)
+
+
+def _depth(root: Path, name: str) -> File:
+    maps = [root / f"stereo/depth_maps/{name}.{kind}.bin" for kind in ("geometric", "photometric")]
+    return File(next((path for path in maps if path.is_file()), maps[0]))
+
+
 def read(path: Path) -> Capture:
-    cameras = _cameras_file(path) or path
-    lenses, images = dict(_lenses(cameras)), sorted(_images(cameras.with_stem("images")))
-    roots = (path, *cameras.resolve().parents[:3])
-    root = next((folder for folder in roots if (folder / "images").is_dir()), path)
+    """The mapper writes a model for each set of images that it could join; the largest is the room."""
+    models = {cameras: sorted(_images(cameras.with_stem("images"))) for cameras in _models(path)}
+    large = [cameras for cameras in models if len(models[cameras]) >= _MOST * max(map(len, models.values()))]
+    cameras = max(large, key=lambda file: ((_workspace(path, file) / "stereo/depth_maps").is_dir(), len(models[file])))
+    lenses, images, root = dict(_lenses(cameras)), models[cameras], _workspace(path, cameras)
     values = np.array([pose for _, _, pose in images], np.float64).reshape(-1, 7)
     poses = invert(poses_from(values[:, 4:], values[:, [1, 2, 3, 0]]))
     frames = tuple(
-        Still(
-            pose, lenses[camera], File(root / "images" / name), File(root / f"stereo/depth_maps/{name}.geometric.bin")
-        )
+        Still(pose, lenses[camera], File(root / "images" / name), _depth(root, name))
         for (name, camera, _), pose in zip(images, poses, strict=True)
     )
-    return Capture(path, "COLMAP", frames, depth_unit=1.0, scan=text.find_file(root, "fused.ply"))
+    scan, cloud = text.find_file(root, "fused.ply"), text.find_file(cameras.parent, f"points3D{cameras.suffix}")
+    return Capture(path, "COLMAP", frames, depth_unit=1.0, scan=scan, sparse_points=cloud)

@@ -3,7 +3,6 @@
 That covers ScanNet's export and its flattened forms, 7-Scenes and 3DMatch, and Redwood and Open3D.
 """
 
-import os
 import re
 from pathlib import Path
 
@@ -32,10 +31,10 @@ def _files(folder: Path) -> dict[str, dict[int, Path]]:
     files: dict[str, dict[int, Path]] = {kind: {} for kind in _FOLDERS}
     places = [(folder / name, kind) for kind, names in _FOLDERS.items() for name in names if (folder / name).is_dir()]
     for place, kind in [(folder, ""), *places]:
-        for name in sorted(os.listdir(place)):  # noqa: PTH208 (five times as fast)
-            if match := _NAME.fullmatch(name):
+        for path in sorted(place.iterdir(), key=str):
+            if match := _NAME.fullmatch(path.name):
                 number, label, suffix = match.groups()
-                files[kind or (label or "").lower() or _BY_SUFFIX[suffix.lower()]][int(number)] = place / name
+                files[kind or (label or "").lower() or _BY_SUFFIX[suffix.lower()]][int(number)] = path
     return files
 
 

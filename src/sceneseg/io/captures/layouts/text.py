@@ -58,6 +58,15 @@ def find_file(folder: Path, *patterns: str) -> Path | None:
     return next((path for path in paths if path.is_file() and not path.name.startswith(".")), None)
 
 
+def nearest(stamps: np.ndarray, times: np.ndarray, tolerance: float) -> np.ndarray:
+    """For each of `times`, the place of the nearest of `stamps`; -1 if none is within `tolerance`."""
+    if not len(stamps):
+        return np.full(len(times), -1)
+    order = np.argsort(stamps)
+    places = order[np.interp(times, stamps[order], np.arange(len(order))).round().astype(int)]
+    return np.where(np.abs(stamps[places] - times) <= tolerance, places, -1)
+
+
 def scannet_extras(folder: Path) -> dict:
     """The `Capture` fields for the mesh of a ScanNet scan folder, and for the matrix that aligns it with the axes."""
     worlds = {}

@@ -25,12 +25,7 @@ def matches(path: Path) -> bool:
 
 def _nearest(rows: list[list[str]], times: np.ndarray) -> np.ndarray:
     """The row that is nearest each time; -1 if none is near."""
-    if not rows:
-        return np.full(len(times), -1)
-    stamps = np.array([row[0] for row in rows], np.float64)
-    order = np.argsort(stamps)
-    nearest = order[np.interp(times, stamps[order], np.arange(len(order))).round().astype(int)]
-    return np.where(np.abs(stamps[nearest] - times) <= _TOLERANCE, nearest, -1)
+    return text.nearest(np.array([row[0] for row in rows], np.float64), times, _TOLERANCE)
 
 
 def _camera_name(path: Path) -> str:
