@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from functools import cache
@@ -210,8 +211,7 @@ def write_sens(folder, taken):
     sizes = struct.pack("<2i4IfQ", 2, 1, WIDTH, HEIGHT, WIDTH, HEIGHT, 1000, len(taken.poses))
     parts = [struct.pack("<IQ", 4, 6), b"sensor", matrices, sizes]
     for pose, image, depth in zip(taken.poses, taken.colors, taken.depths, strict=True):
-        Image.fromarray(image).save(jpeg := io.BytesIO(), "JPEG", quality=95)
-        color, packed = jpeg.getvalue(), zlib.compress(stored(depth).tobytes())
+        color, packed = jpeg(image), zlib.compress(stored(depth).tobytes())
         parts += [pose.astype("<f4").tobytes(), struct.pack("<4Q", 0, 0, len(color), len(packed)), color, packed]
     folder.mkdir(exist_ok=True)
     (folder / "scene0001_00.sens").write_bytes(b"".join(parts) + struct.pack("<Q", 0))
@@ -303,6 +303,109 @@ def write_polycam(folder, taken):
             camera = _pinhole() | entries | {"width": WIDTH, "height": HEIGHT}
             (keyframes / f"{prefix}cameras/{name}.json").write_text(json.dumps(camera))
     return folder
+
+
+def write_scanner_app(folder, taken):
+    for index, (pose, image, depth) in enumerate(zip(taken.poses @ GL, taken.colors, taken.depths, strict=True)):
+        save(folder / f"frame_{index:05}.jpg", image)
+        _phone_depth(folder / f"depth_{index:05}.png", folder / f"conf_{index:05}.png", depth, 2)
+        camera = {"cameraPoseARFrame": pose.ravel().tolist(), "intrinsics": MATRIX.ravel().tolist()}
+        (folder / f"frame_{index:05}.json").write_text(json.dumps(camera))
+    return folder
+
+
+def _record3d_metadata(taken):
+    poses = [[*Rotation.from_matrix(pose[:3, :3]).as_quat(), *pose[:3, 3]] for pose in taken.poses @ GL]
+    height, width = taken.colors[0].shape[:2]
+    return json.dumps({"w": width, "h": height, "K": MATRIX.T.ravel().tolist(), "poses": poses})
+
+
+def write_record3d(folder, taken):
+    import lzfse
+
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / "room.r3d", "w") as archive:
+        archive.writestr("metadata", _record3d_metadata(taken))
+        for index, (image, depth) in enumerate(zip(taken.colors, taken.depths, strict=True)):
+            depth, confidence = depth.astype("<f4"), np.full(depth.shape, 2, np.uint8)
+            depth[:3], depth[3:6], confidence[3:6] = np.nan, 4.9, 0
+            archive.writestr(f"rgbd/{index}.jpg", jpeg(image))
+            archive.writestr(f"rgbd/{index}.depth", lzfse.compress(depth.tobytes()))
+            archive.writestr(f"rgbd/{index}.conf", lzfse.compress(confidence.tobytes()))
+    return folder / "room.r3d"
+
+
+def write_record3d_exr(folder, taken):
+    import OpenEXR
+
+    (folder / "depth").mkdir(parents=True)
+    for index, (image, depth) in enumerate(zip(taken.colors, taken.depths, strict=True)):
+        save(folder / f"rgb/{index}.jpg", image)
+        OpenEXR.File({}, {"R": depth.astype(np.float32)}).write(str(folder / f"depth/{index}.exr"))
+    (folder / "metadata.json").write_text(_record3d_metadata(taken))
+    return folder
+
+
+def write_arkitscenes(folder, taken):
+    """As in the 3DOD download. The files' times are rounded, not all in the same way."""
+    frames, track = folder / "4100/4100_frames", []
+    (frames / "lowres_wide_intrinsics").mkdir(parents=True)
+    for index, (pose, image) in enumerate(zip(np.linalg.inv(taken.poses), taken.colors, strict=True)):
+        time = 99.5124 + index / 10
+        name = f"4100_{time:.3f}.png"
+        save(frames / "lowres_wide" / name, image)
+        _phone_depth(frames / "lowres_depth" / name, frames / "confidence" / name, taken.depths[index], 2)
+        lens = _row(*image.shape[1::-1], *_pinhole().values())
+        (frames / f"lowres_wide_intrinsics/4100_{time + 0.001:.3f}.pincam").write_text(lens)
+        track.append(_row(time, Rotation.from_matrix(pose[:3, :3]).as_rotvec(), pose[:3, 3]))
+    (frames / "lowres_wide.traj").write_text("\n".join(track))
+    return folder
+
+
+def jpeg(image):
+    Image.fromarray(image).save(buffer := io.BytesIO(), "JPEG", quality=95)
+    return buffer.getvalue()
+
+
+def zipped(folder, path):
+    """As a phone shares it: inside a folder, beside macOS's copies of its attributes."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in sorted(file for file in folder.rglob("*") if file.is_file()):
+            archive.write(file, f"My room/{file.relative_to(folder)}")
+            archive.writestr(f"__MACOSX/My room/._{file.relative_to(folder)}", b"attributes")
+    return path
+
+
+def save_e57(path, scan, images):
+    """`images` holds each one's projection, pose, pixels and other values."""
+    import pye57
+    from pye57 import libe57
+
+    def structure(values):
+        node = libe57.StructureNode(file.image_file)
+        for name, value in values.items():
+            kind = libe57.IntegerNode if isinstance(value, int) else libe57.FloatNode
+            node.set(name, structure(value) if isinstance(value, dict) else kind(file.image_file, value))
+        return node
+
+    names = ["cartesianX", "cartesianY", "cartesianZ", "colorRed", "colorGreen", "colorBlue"]
+    with pye57.E57(str(path), "w") as file:
+        file.write_scan_raw(dict(zip(names, [*scan.points.T, *scan.colors.T], strict=True)))
+        for projection, pose, image, values in images:
+            turn, shift = Rotation.from_matrix(pose[:3, :3]).as_quat(), pose[:3, 3]
+            placed = {
+                "rotation": dict(zip("xyzw", turn, strict=True)),
+                "translation": dict(zip("xyz", shift, strict=True)),
+            }
+            entry, data = structure({"pose": placed}), np.frombuffer(jpeg(image), np.uint8).copy()
+            file.root["images2D"].append(entry)
+            entry.set(
+                f"{projection}Representation",
+                node := structure(values | {"imageWidth": image.shape[1], "imageHeight": image.shape[0]}),
+            )
+            node.set("jpegImage", blob := libe57.BlobNode(file.image_file, len(data)))
+            blob.write(data, 0, len(data))
+    return path
 
 
 WRITERS = {name.removeprefix("write_"): writer for name, writer in list(globals().items()) if name.startswith("write_")}

@@ -1,8 +1,10 @@
 """One small cloud, written in every format by other code than ours."""
 
+import gzip
 import struct
 
 import numpy as np
+from gltf_files import Glb, linear
 
 _random = np.random.default_rng(0)
 POINTS = np.round(_random.random((60, 3)) * [4, 3, 2.5] - [1, 0.5, 0], 3)
@@ -88,6 +90,82 @@ def glb(path):
     path.write_bytes(scene.export(file_type="glb"))
 
 
+def draco(path, points=POINTS, colors=COLORS, faces=TRIANGLES):
+    file = Glb()
+    file.mesh(file.draco(points, colors, faces and np.uint32(faces)))
+    return file.save(path)
+
+
+def meshopt(path, points=POINTS, colors=COLORS, faces=TRIANGLES):
+    file = Glb()
+    attributes = {"POSITION": file.meshopt(points.astype("f4")), "COLOR_0": file.meshopt(linear(colors))}
+    indices = {"indices": file.meshopt(np.uint32(faces).ravel(), "TRIANGLES")} if faces else {"mode": 0}
+    file.mesh({"attributes": attributes} | indices)
+    return file.save(path)
+
+
+# Of every splat that is written, but that the last is nearly transparent. The quaternion is w, x, y, z.
+OPACITY, SCALES, TURN = 0.8, np.array([0.01, 0.02, 0.004]), np.array([0.1, 0.7, -0.5, 0.5])
+
+
+def _alphas(count):
+    return np.uint8([255 * OPACITY] * (count - 1) + [2])
+
+
+def splat(path, points=POINTS, colors=COLORS):
+    floats = np.hstack([points, np.tile(SCALES, (len(points), 1))]).astype("<f4").view(np.uint8)
+    turns = np.tile(TURN * 128 + 128, (len(points), 1)).round().astype(np.uint8)
+    np.column_stack([floats, colors, _alphas(len(points)), turns]).tofile(path)
+    return path
+
+
+def spz(path, points=POINTS, colors=COLORS, version=3):
+    count, (w, x, y, z) = len(points), TURN
+    positions = (points * 4096).round().astype("<i4", order="C").view(np.uint8).reshape(-1, 4)[:, :3]
+    harmonics = (colors / 255 - 0.5) * 2 * np.sqrt(np.pi)
+    smallest = [int(part < 0) << 9 | round(abs(part) * np.sqrt(2) * 511) for part in (y, z, w)]  # x is the largest
+    turn = struct.pack("<I", smallest[0] << 20 | smallest[1] << 10 | smallest[2])
+    streams = [
+        positions.tobytes(),
+        _alphas(count).tobytes(),
+        np.uint8((harmonics * 0.15 * 255 + 127.5).round()).tobytes(),
+        np.uint8(((np.log(SCALES) + 10) * 16).round()).tobytes() * count,
+        (turn if version > 2 else bytes(round(part * 127.5 + 127.5) for part in (x, y, z))) * count,
+    ]
+    header = struct.pack("<4sIIBBBB", b"NGSP", version, count, 0, 12, 0, 5 * (version == 4))
+    if version < 4:
+        path.write_bytes(gzip.compress(header + b"".join(streams)))
+        return path
+    import zstandard
+
+    packed = [zstandard.compress(stream) for stream in streams]
+    table = b"".join(struct.pack("<2Q", len(a), len(b)) for a, b in zip(packed, streams, strict=True))
+    path.write_bytes(header + struct.pack("<I12x", 32) + table + b"".join(packed))
+    return path
+
+
+def usdz(path, points=POINTS, colors=COLORS, polygons=POLYGONS):
+    from pxr import Usd, UsdGeom, UsdUtils
+
+    stage, shift = Usd.Stage.CreateInMemory(), (1.0, 2.0, 3.0)
+    UsdGeom.SetStageMetersPerUnit(stage, 1)
+    UsdGeom.Xform.Define(stage, "/Room").AddTranslateOp().Set(shift)
+    shape = (UsdGeom.Mesh if polygons else UsdGeom.Points).Define(stage, "/Room/Scan")
+    shape.CreatePointsAttr((points - shift).astype("f4"))
+    shape.CreateDisplayColorPrimvar("vertex").Set(linear(colors))
+    if polygons:
+        shape.CreateFaceVertexCountsAttr([len(polygon) for polygon in polygons])
+        shape.CreateFaceVertexIndicesAttr([corner for polygon in polygons for corner in polygon])
+    stage.Export(layer := str(path.with_name("layer.usdc")))
+    UsdUtils.CreateNewUsdzPackage(layer, str(path))
+    return path
+
+
+def colmap_points(path):
+    parts = [struct.pack("<Q3d3BdQ", 900 - i, *p, *c, 0.5, i % 3) + bytes(8 * (i % 3)) for i, (p, c) in enumerate(ROWS)]
+    path.write_bytes(struct.pack("<Q", len(ROWS)) + b"".join(parts))
+
+
 WRITERS = {
     "little.ply": ply,
     "big.PLY": lambda path: ply(path, "binary_big_endian"),
@@ -101,6 +179,10 @@ WRITERS = {
     "stations.ptx": ptx,
     "mesh.obj": obj,
     "mesh.glb": glb,
+    "meshopt.glb": meshopt,
+    "mesh.usdz": usdz,
+    "cloud.splat": splat,
+    "points3D.bin": colmap_points,
     "plain.xyz": lambda path: write_lines(path, rows()),
     "leica.pts": lambda path: write_lines(path, ["60", *rows("{x} {y} {z} -{i} {r} {g} {b}")]),
     "sheet.csv": lambda path: write_lines(

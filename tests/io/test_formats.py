@@ -19,7 +19,7 @@ def test_every_format_gives_the_same_rows(name, tmp_path):
     assert scan.points.dtype == np.float64
     np.testing.assert_allclose(scan.points, POINTS, atol=1e-6)
     np.testing.assert_array_equal(scan.colors, COLORS)
-    if name.lower().endswith(("ply", "obj", "glb")):
+    if name.lower().endswith(("ply", "obj", "glb", "usdz")):
         assert scan.faces.tolist() == TRIANGLES
     if name.startswith("stations"):
         assert scan.viewpoints[-1].tolist() == [1, 2, 0.5]
