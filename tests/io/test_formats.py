@@ -206,6 +206,7 @@ TABLES = {
     "CloudCompare": ["//X Y Z R G B", "60", *rows()],
     "commented header": ["# made by a scanner, 1 2 3", "# x y z r g b", *COMMAS],
     "titles and units": ["Survey 12, room 3", "", "x,y,z,red,green,blue", "m,m,m,,,", *COMMAS],
+    "dashes for units": ["x,y,z,r,g,b", "-,-,-,-,-,-", *COMMAS],
     "mark, units, CRLF": ["\ufeffX (m);Y (m);Z (m);Red;Green;Blue\r", *(f"{line}\r" for line in SEMICOLONS)],
     "other order": ["b,name,z,g,y,r,x", *rows('{b},"leg, {i}",{z},{g},{y},{r},{x}')],
     "decimal commas between spaces": commas(rows()),

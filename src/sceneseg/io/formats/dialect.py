@@ -116,6 +116,8 @@ def _find_header(
     """The columns' names, if any, and the first line of points. A damaged first point is not taken for a title."""
     start = len(rows)
     for index, (row, line) in enumerate(zip(rows, lines, strict=True)):
+        if index and set(row) == {"-"}:  # a row of units, where there are none
+            continue
         if len(row) == width and all(is_number(cell) or cell.lower() in _MISSING for cell in row):
             start = index
             break
