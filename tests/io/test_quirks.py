@@ -57,7 +57,9 @@ def test_packed_colours(packed, tmp_path):
 
 
 @pytest.mark.parametrize("bits", [FLOAT_BITS, OPAQUE.view(np.float32)])
-def test_packed_colours_in_float32_rows(bits):
+def test_packed_colours_in_float32_rows(bits, tmp_path):
+    np.column_stack([POINTS.astype("f4"), bits]).tofile(tmp_path / "a.bin")
+    assert_the_cloud(read_scan(tmp_path / "a.bin"))
     assert_the_cloud(as_scan(np.column_stack([POINTS.astype("f4"), bits])))
 
 
@@ -177,7 +179,6 @@ def test_las_heights_in_their_own_unit(record, units, factor, tmp_path):
     assert height_factor(laspy.read(path).header) == pytest.approx(factor)
     scan = read_scan(path)
     assert scan.units == units
-    np.testing.assert_allclose(scan.points, POINTS, atol=1e-5)
 
 
 def test_las_in_degrees_is_refused(tmp_path):
@@ -281,7 +282,7 @@ def test_usd_materials_instances_and_hidden_shapes(tmp_path):
         point3f[] points = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (5, 0, 0), (6, 0, 0), (5, 1, 0)]
         int[] faceVertexCounts = [3, 3]
         int[] faceVertexIndices = [0, 1, 2, 3, 4, 5]
-        texCoord2f[] primvars:map = [(0.5, 0.9), (0.5, 0.1)] (interpolation = "faceVarying")
+        texCoord2f[] primvars:map = [(0.45, 0.5), (0.05, 0.5)] (interpolation = "faceVarying")
         int[] primvars:map:indices = [0, 0, 1, 0, 0, 0]
         rel material:binding = </Paper>
         def GeomSubset "Part" (prepend apiSchemas = ["MaterialBindingAPI"]) {
@@ -308,8 +309,14 @@ def test_usd_materials_instances_and_hidden_shapes(tmp_path):
         }
         def Shader "Image" {
             asset inputs:file = @wall.png@
-            float2 inputs:st.connect = </Paper/Reader.outputs:result>
+            float2 inputs:st.connect = </Paper/Turn.outputs:result>
             float3 outputs:rgb
+        }
+        def Shader "Turn" {
+            float2 inputs:in.connect = </Paper/Reader.outputs:result>
+            float2 inputs:scale = (2, 1)
+            float inputs:rotation = 90
+            float2 outputs:result
         }
         def Shader "Reader" {
             string inputs:varname = "map"

@@ -118,10 +118,10 @@ def _read_shape(prim: Any, images: "_Images") -> tuple[Scan, list[Paint]]:
     paints: list[Paint] = []
     runs = []
     for material, chosen in _material_runs(prim, polygon, len(counts)):
-        name, channel, plain = _diffuse(material)
+        name, channel, placing, plain = _diffuse(material)
         image, uv = images[name] if name else None, _primvar(prim, channel)
         if image is not None and uv:
-            paints.append((image, uv[0][places.get(uv[1], faces)[chosen]]))
+            paints.append((image, (uv[0] @ placing[:2] + placing[2])[places.get(uv[1], faces)[chosen]]))
         elif face_colors is not None:
             flat = flat_texture(face_colors[chosen])
             paints.append((flat.images[0], flat.uv))
@@ -156,15 +156,24 @@ def _source(shader: Any, name: str) -> tuple[Any, Any]:
     return None, None
 
 
-def _diffuse(material: Any) -> tuple[str, str, np.ndarray | None]:
-    """A material's image file, the primvar that places it, and its plain colour (uint8 [1, 1, 3])."""
+def _diffuse(material: Any) -> tuple[str, str, np.ndarray, np.ndarray | None]:
+    """A material's image file, the primvar and the `_placing` of that, and its plain colour (uint8 [1, 1, 3])."""
     surface = material.ComputeSurfaceSource()[0] if material else None
     texture, color = _source(surface, "diffuseColor")
     texture = texture or (_source(surface, "emissiveColor")[0] if color is None or not any(color) else None)
     file, reader = _source(texture, "file")[1], _source(texture, "st")[0]
     channel = _source(_source(reader, "in")[0] or reader, "varname")[1]
     plain = None if color is None else to_srgb(np.array(color))[None, None]
-    return (file.resolvedPath or file.path) if file else "", str(channel or "st"), plain
+    return (file.resolvedPath or file.path) if file else "", str(channel or "st"), _placing(reader), plain
+
+
+def _placing(shader: Any) -> np.ndarray:
+    """[3, 2], for rows (u, v, 1): the scale, then the turn, then the shift of a `UsdTransform2d`, if it is one."""
+    scale, degrees, shift = (_source(shader, name)[1] for name in ("scale", "rotation", "translation"))
+    cos, sin = np.cos(np.radians(degrees or 0)), np.sin(np.radians(degrees or 0))
+    return np.vstack(
+        [np.diag((1, 1) if scale is None else scale) @ [[cos, sin], [-sin, cos]], (0, 0) if shift is None else shift]
+    )
 
 
 class _Images:
