@@ -4,9 +4,11 @@ import signal
 import socket
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from captured import shots, write_flat
 from labelled_rooms import true_result
 from tiny_image_model import write_image_model
 
@@ -16,6 +18,8 @@ from sceneseg.cli.cluster import run_on_ray
 from sceneseg.core.options import Options
 from sceneseg.io.folder import FILES
 
+# Ray is not imported here: the variable that keeps it on loopback must be set first.
+needs_ray = pytest.mark.skipif(find_spec("ray") is None, reason="needs the ray extra")
 CLASSES = ["wall", "floor", "table"]
 
 
@@ -66,9 +70,9 @@ def test_a_batch_carries_on_and_redoes_only_what_changed(run, write_room):
     assert statuses()[0] == ["done"]
     Path("out/b/preview.png").unlink()
     assert statuses()[0] == ["done"]
-    Path("out/b/objects.csv").write_text("my notes")
+    Path("out/b/objects.csv").write_text("my notes\n")
     assert statuses()[0] == ["skipped"]
-    assert statuses("--no-level")[0] == ["failed"] and Path("out/b/objects.csv").read_text() == "my notes"
+    assert statuses("--no-level")[0] == ["failed"] and Path("out/b/objects.csv").read_text() == "my notes\n"
     assert statuses("--no-level", "--overwrite")[0] == ["done"]
     assert statuses("--no-level", "--classes", "lamp")[0] == ["done"]
 
@@ -111,8 +115,8 @@ def test_ray_takes_an_address_or_none(words, address, run, monkeypatch):
     assert seen == [("a.npy", address, None)]
 
 
+@needs_ray
 def test_two_ray_workers_give_the_serial_results_though_one_is_killed(analysis, write_room, tmp_path, monkeypatch):
-    pytest.importorskip("ray")
     for seed in range(3):
         write_room(f"scans/{seed}.npy", seed)
     (tmp_path / "scans/bad.ply").write_text("ply\n")
@@ -141,8 +145,8 @@ def test_two_ray_workers_give_the_serial_results_though_one_is_killed(analysis, 
             assert (tmp_path / "ray" / seed / name).read_bytes() == (tmp_path / "serial" / seed / name).read_bytes()
 
 
+@needs_ray
 def test_a_cluster_that_does_not_answer_is_named(analysis, tmp_path):
-    pytest.importorskip("ray")
     with socket.socket() as ours:  # bound but not listening, so that it refuses
         ours.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*ours.getsockname())
@@ -177,3 +181,11 @@ def test_exported_tables_are_no_scans(write_room, tmp_path):
     table = true_result().export(tmp_path / "scans/objects of a.csv")
     (tmp_path / "scans/resaved.csv").write_text(table.read_text().replace(",", ";"), "utf-8-sig")
     assert [job.scan.name for job in plan_jobs([tmp_path / "scans"], tmp_path / "out", Options())] == ["a.npy"]
+
+
+def test_a_capture_is_one_scan(tmp_path):
+    (tmp_path / "site/kitchen").mkdir(parents=True)
+    capture = write_flat(tmp_path / "site/kitchen", shots())
+    [alone] = plan_jobs([capture], Path("out"), Options())
+    [found] = plan_jobs([tmp_path / "site"], Path("out"), Options())
+    assert (alone.scan, alone.folder, found.scan, found.folder) == (capture, Path("out"), capture, Path("out/kitchen"))

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,11 +16,18 @@ from sceneseg.core.cache import content_key
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.options import Options
 from sceneseg.core.scan import Scan
-from sceneseg.io.folder import FILES, LABELS, check_folder, is_untouched, read_record, save_folder
+from sceneseg.io.folder import (
+    FILES,
+    LABELS,
+    check_folder,
+    finish_save,
+    is_complete,
+    is_untouched,
+    read_record,
+    save_folder,
+)
 from sceneseg.io.formats.text import looks_like_points
-from sceneseg.io.read import READERS, read_scan
-from sceneseg.io.writing import STAGE_PATTERN
-from sceneseg.result import load_result
+from sceneseg.io.read import READERS, is_capture, read_scan
 from sceneseg.scene import Scene
 from sceneseg.segmenters import load_segmenter
 
@@ -49,13 +55,13 @@ def plan_jobs(
     inputs: Sequence[Path], out: Path, analysis: Options, classes: list[str] | None = None, overwrite: bool = False
 ) -> list[Job]:
     """A job for each file, and for each scan under each folder. No two share an output folder."""
-    if len(inputs) == 1 and not inputs[0].is_dir():
+    if len(inputs) == 1 and is_one_scan(inputs[0]):
         return [Job(inputs[0], out, analysis, classes, overwrite, shared=False)]
     found: dict[Path, tuple[Path, int]] = {}  # by real path: as given, and how many of its last parts name the result
     for given in inputs:
-        scans = list(find_scans(given)) if given.is_dir() else [given]
+        scans = [given] if is_one_scan(given) else list(find_scans(given))
         if not scans:
-            raise SceneSegError(f"{given} holds no scans. The formats are {' '.join(READERS)}")
+            raise SceneSegError(f"{given} holds no scans. {_why_not(given)}")
         for scan in scans:
             found.setdefault(scan.resolve(), (scan, max(len(scan.relative_to(given).parts), 1)))
     if len(found) > 1 and (analysis.frames or analysis.superpoints):
@@ -64,18 +70,40 @@ def plan_jobs(
     return [Job(scan, out / name, analysis, classes, overwrite) for scan, name in _result_names(depths).items()]
 
 
+def _why_not(folder: Path) -> str:
+    """What the reader says of a folder, such as how to turn unposed photos into a scan."""
+    try:
+        read_scan(folder)
+    except SceneSegError as error:
+        return str(error).removeprefix(f"{folder}: ")
+    return "Give its files by name."
+
+
+def is_one_scan(path: Path) -> bool:
+    return not path.is_dir() or is_capture(path)
+
+
 def find_scans(folder: Path) -> Iterator[Path]:
-    """The scans under `folder`, in order. Hidden files, results and text that is no table of points are passed over."""
+    """The scans and captures under `folder`, in order. Hidden files, results and other tables are passed over."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if is_capture(Path(parent)):
+            folders.clear()
+            yield Path(parent)
+            continue
         is_result = LABELS in files and read_record(Path(parent)) is not None
         for path in (Path(parent, name) for name in sorted(files)):
             suffix = path.suffix.lower()
-            if suffix not in READERS or path.name.startswith(".") or (is_result and path.name in FILES):
-                continue
             is_buffer = suffix == ".bin" and any(name.lower().endswith(".gltf") for name in files)
-            if not is_buffer and not _is_own_table(path) and (suffix != ".txt" or looks_like_points(path)):
+            if not (path.name.startswith(".") or (is_result and path.name in FILES) or is_buffer) and _is_scan(path):
                 yield path
+
+
+def _is_scan(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix not in READERS:
+        return is_capture(path)
+    return not _is_own_table(path) and (suffix != ".txt" or looks_like_points(path))
 
 
 def _is_own_table(path: Path) -> bool:
@@ -149,34 +177,22 @@ def failure(job: Job, message: str) -> Outcome:
 
 def _run(job: Job) -> Outcome:
     scan = read_scan(job.scan)
-    identity = {"origin": _origin(job.scan), "scan": _scan_key(scan), "settings": _settings_key(job)}
+    identity = {"origin": _origin(job.scan), "scan": _scan_key(scan), "settings": _settings_key(job, scan)}
+    finish_save(job.folder)
     folder, record = job.folder, read_record(job.folder)
     if job.shared and record and all(record.job.get(part) != identity[part] for part in ("origin", "scan")):
         folder = folder.with_name(_marked(folder.name, job.scan))  # an earlier run gave that name to another scan
         record = read_record(folder)
     if record and all(record.job.get(part) == identity[part] for part in ("scan", "settings")):
-        kept = (is_untouched(folder, name, record) for name in FILES)
-        if all(kept) or (not job.overwrite and _opens(folder)):
+        untouched = (is_untouched(folder, name, record) for name in FILES)
+        if all(untouched) if job.overwrite else is_complete(folder, record):
             return Outcome(str(job.scan), str(folder), "skipped")
     check_folder(folder, scan.source, overwrite=job.overwrite)
     scene = Scene(scan, job.analysis)
     result = scene.segment(job.classes)
     save_folder(result, folder, overwrite=job.overwrite, job=identity)
-    for leftover in folder.glob(STAGE_PATTERN):  # of a worker that was killed
-        shutil.rmtree(leftover, ignore_errors=True)
     message = "; note: ".join([result.frame.assumed, *scene.notes])
     return Outcome(str(job.scan), str(folder), "done", message, len(result.objects))
-
-
-def _opens(folder: Path) -> bool:
-    """Whether a result whose files were changed is still whole, so that the changes are someone's edits."""
-    if not all((folder / name).is_file() and (folder / name).stat().st_size for name in FILES):
-        return False
-    try:
-        load_result(folder)
-    except SceneSegError:
-        return False
-    return True
 
 
 def _scan_key(scan: Scan) -> str:
@@ -185,14 +201,14 @@ def _scan_key(scan: Scan) -> str:
     return content_key(*arrays, *texture, list(scan.fields), scan.las_header, scan.up, scan.units)
 
 
-def _settings_key(job: Job) -> str:
+def _settings_key(job: Job, scan: Scan) -> str:
     """The classes, the options and the models. Where the work runs, and where the mask model lies, do not count."""
     analysis = job.analysis
     chosen = {name: value for name, value in sorted(os.environ.items()) if fnmatch(name, "SCENESEG_*_MODEL") and value}
-    inputs = [
-        Path(path) for path in (analysis.frames, analysis.image_model, analysis.superpoints, *chosen.values()) if path
-    ]
+    named = analysis.frames, scan.capture, analysis.image_model, analysis.superpoints, *chosen.values()
+    inputs = [Path(path) for path in named if path]
     files = [file for path in inputs for file in sorted([path, *path.rglob("*")]) if file.is_file()]
+    files = [file for file in files if not file.resolve().is_relative_to(job.folder.resolve())]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     options = replace(analysis.absolute(), model=None, device=None)
     return content_key(__version__, job.classes, options, chosen, stamps, load_segmenter(analysis).digest)

@@ -47,7 +47,7 @@ def run_on_ray(
 def _connect(ray: ModuleType, address: str, cores: int) -> None:
     options: dict[str, Any] = {"address": address, "logging_level": logging.ERROR, "log_to_driver": False}
     if address == "local":
-        _keep_to_loopback(ray)
+        _check_loopback(ray)
         options |= {"num_cpus": cores, "include_dashboard": False, "object_store_memory": _OBJECT_STORE}
     try:
         host, _, port = address.removeprefix("ray://").rpartition(":")
@@ -60,12 +60,11 @@ def _connect(ray: ModuleType, address: str, cores: int) -> None:
         ) from error
 
 
-def _keep_to_loopback(ray: ModuleType) -> None:
+def _check_loopback(ray: ModuleType) -> None:
     """The environment variable comes too late if the caller has imported Ray already."""
-    ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
     if not ip_address(ray.util.get_node_ip_address()).is_loopback:
         raise SceneSegError(
-            "--ray: this version of Ray would listen on the network. Start it yourself; give its address."
+            "--ray: Ray would listen on the network. Do not import it first, or start it yourself and give its address."
         )
 
 

@@ -13,7 +13,7 @@ def command(
     analysis: Options,
     out: Annotated[Path, Option("--out", "-o", metavar="FOLDER", help="Where the results go.")],
     scans: Annotated[
-        list[Path] | None, Argument(metavar="[SCAN]...", help="Scan files, or folders to search for them.")
+        list[Path] | None, Argument(metavar="[SCAN]...", help="Scans, captures, or folders to search for them.")
     ] = None,
     classes: Classes = None,
     as_json: Json = False,
@@ -28,6 +28,8 @@ def command(
     One scan is saved in the output folder itself. Several, or a folder of them, get a subfolder each, and a rerun
     skips those that are finished. With --frames and no scan, the depth images are fused into one.
     """
+    from sceneseg.cli.batch import is_one_scan, plan_jobs
+
     names = parse_classes(classes)
     if workers is not None and ray is None:
         raise SceneSegError("--workers counts Ray's workers. Add --ray.")
@@ -37,12 +39,11 @@ def command(
         if ray is not None:
             raise SceneSegError("--ray shares out scans. Give some, or leave it out.")
         segment_frames(analysis, names, out, overwrite, as_json)
-    elif len(scans) == 1 and not scans[0].is_dir() and ray is None:
+    elif len(scans) == 1 and ray is None and is_one_scan(scans[0]):
         from sceneseg.cli.answers import segment_one
 
         segment_one(scans[0], analysis, names, out, overwrite, as_json)
     else:
-        from sceneseg.cli.batch import plan_jobs
         from sceneseg.cli.batches import segment_many
 
         segment_many(plan_jobs(scans, out, analysis, names, overwrite), ray, workers, as_json)
