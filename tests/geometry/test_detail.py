@@ -1,5 +1,7 @@
 """Views show patterns that are finer than the working copy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,12 @@ def test_a_sparse_cloud_has_no_detail():
 @pytest.mark.parametrize(("scan", "metres"), [(textured(), 0.002), (dense(), 0.004)])
 def test_the_resolution_is_that_of_the_texels_or_the_points_kept(scan, metres):
     assert detail_of(prepare(scan, Preparation("z", "m", False, 0.02))).resolution == pytest.approx(metres, rel=0.15)
+
+
+@pytest.mark.parametrize(("width", "sharp"), [(0.001, True), (0.02, False)])
+def test_gaussians_are_drawn_as_wide_as_they_are(width, sharp):
+    count = len(dense())
+    fields = {f"scale_{axis}": np.full(count, np.log(width)) for axis in range(3)}
+    scan = replace(dense(), fields=fields | {"opacity": np.ones(count)})
+    working = prepare(scan, Preparation("z", "m", False, 0.02))
+    assert (likeness(make_splats(working.surface, detail_of(working)), (0.256, -0.6, 0.256)) > 0.7) == sharp

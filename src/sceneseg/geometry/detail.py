@@ -22,6 +22,8 @@ _FINEST = 0.004  # metres between dense points, at least
 _MOST_POINTS = 8_000_000
 _DENSE = 1.5  # rows for each working point, below which the rows add nothing
 _POINT_WEIGHT = 50.0  # of a dense point against a disc, which then shows only through gaps
+_GAUSSIAN_REACH = 3.0  # standard deviations: a point's weight then falls off about as the Gaussian does
+_LARGEST_RADIUS = 0.1  # metres
 _LEAST_DEPTH = 0.01  # metres
 
 
@@ -32,7 +34,7 @@ def detail_of(working: WorkingCopy) -> Detail | None:
         return MeshDetail(scan, working.frame, working.rows >= 0)
     painted = surface.rgb is not None or surface.shade is not None
     is_dense = np.count_nonzero(working.rows >= 0) > _DENSE * len(surface.xyz)
-    return PointDetail(working) if painted and is_dense else None
+    return PointDetail(working) if painted and (is_dense or _spreads(scan) is not None) else None
 
 
 class MeshDetail:
@@ -141,8 +143,15 @@ def _draw_faces(
                         weights[row, column, 2] = w2 / total
 
 
+def _spreads(scan: Scan) -> np.ndarray | None:
+    """[N]: the middle one of each Gaussian's three standard deviations, in the file's units; None for other scans."""
+    if scan.gaussians is None or scan.gaussians.scales is None:
+        return None
+    return np.nan_to_num(np.median(scan.gaussians.scales, axis=1))
+
+
 class PointDetail:
-    """The rows of a dense scan, in their colours or their laser intensity."""
+    """The rows of a dense scan, in their colours or their laser intensity. Gaussians keep their own widths."""
 
     def __init__(self, working: WorkingCopy) -> None:
         scan, surface = working.scan, working.oriented
@@ -157,10 +166,13 @@ class PointDetail:
         cell = max(_FINEST, self._spacing * np.sqrt(len(surface.xyz) / _MOST_POINTS))
         parts = np.array_split(rows, len(rows) // _MOST_POINTS + 1)  # no float64 copy of a large scan is made
         xyz = np.concatenate([working.frame.to_canonical(scan.points[part]).astype(np.float32) for part in parts])
-        cells, (xyz, colors) = thin(xyz, cell, colors)
+        spreads = _spreads(scan)
+        own = np.zeros(len(rows)) if spreads is None else working.frame.scale * spreads[rows]
+        cells, (xyz, colors, own) = thin(xyz, cell, colors, own.astype(np.float32)[:, None])
         homes = np.zeros(len(xyz), np.int32)
         np.maximum.at(homes, cells, points)
         radii = 1.25 * self._spacing / np.sqrt(np.bincount(homes)[homes])  # they share their working point's area
+        radii = np.maximum(radii, np.minimum(_GAUSSIAN_REACH * own[:, 0], _LARGEST_RADIUS))
         self.resolution = self._spacing * float(np.sqrt(len(surface.xyz) / len(xyz)))
         order, self._blocks = sort_into_blocks(xyz, radii)
         self._spheres, self._colors = np.column_stack([xyz, radii.astype(np.float32)])[order], colors[order]

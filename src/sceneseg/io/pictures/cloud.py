@@ -8,7 +8,6 @@ from sceneseg.core.frame import Frame
 from sceneseg.core.labels import Labels
 from sceneseg.core.scan import Scan
 from sceneseg.core.vocabulary import canonical
-from sceneseg.geometry.boxes import fit_box
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
 from sceneseg.geometry.floors import UPWARD, find_floors
 from sceneseg.geometry.neighbours import find_neighbours
@@ -54,11 +53,11 @@ class Storey:
 def picture_cloud(result: Labels) -> tuple[Cloud, Frame]:
     """The cloud, and the frame that it is in."""
     scan = result.scan
-    valid = valid_rows(scan.points)
+    valid = valid_rows(scan.visible().points)
     rows = np.flatnonzero(valid)
     if len(rows) > _MAX_ROWS:  # at random: a stride would draw stripes on a scanner's grid
         rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=_MAX_ROWS))]
-    frame, low, high = _squared_frame(scan.points[rows[:: len(rows) // 20_000 + 1]], result.frame)
+    frame, low, high = _centred_frame(scan.points[rows[:: len(rows) // 20_000 + 1]], result.frame)
     across = float((high - low).max())
     cell = max(across / _CELLS_ACROSS, min(across / 300, _NOISE), 1e-4)
     parts = [frame.to_canonical(scan.points[rows]), _paint(scan, rows), result.semantic[rows], result.instance[rows]]
@@ -74,18 +73,20 @@ def picture_cloud(result: Labels) -> tuple[Cloud, Frame]:
     return Cloud(xyz, estimate_normals(xyz, near.indices), radii, *(part[kept] for part in parts[1:])), frame
 
 
-def _squared_frame(points: np.ndarray, frame: Frame) -> tuple[Frame, np.ndarray, np.ndarray]:
-    """`frame` turned to the walls, and bounds in it that leave out the strays seen through windows."""
+def _centred_frame(points: np.ndarray, frame: Frame) -> tuple[Frame, np.ndarray, np.ndarray]:
+    """`frame` centred on the scan, with its longer side along x, and bounds in it that leave out strays."""
 
-    def bulk(frame: Frame, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def bulk(frame: Frame, margin: float) -> tuple[np.ndarray, np.ndarray]:
         xyz = frame.to_canonical(points)
         low, high = np.quantile(xyz, [0.005, 0.995], 0, method="nearest")
         slack = margin * (high - low).max() + 1e-3
-        return ((xyz >= low - slack) & (xyz <= high + slack)).all(1), low - slack, high + slack
+        return low - slack, high + slack
 
-    box = fit_box(points[bulk(frame, 0.02)[0]], frame)
-    frame = replace(frame, origin=box.center, rotation=box.axes)
-    return frame, *bulk(frame, 0.08)[1:]
+    low, high = bulk(frame, 0.02)
+    x, y, z = frame.rotation
+    rotation = frame.rotation if (high - low)[0] >= (high - low)[1] else np.array([y, -x, z])
+    frame = replace(frame, origin=frame.to_file((low + high) / 2), rotation=rotation)
+    return frame, *bulk(frame, 0.08)
 
 
 def _paint(scan: Scan, rows: np.ndarray) -> np.ndarray:
