@@ -5,8 +5,8 @@ features say how unlike two points are.
 """
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.cells import renumber
 

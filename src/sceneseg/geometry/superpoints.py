@@ -5,8 +5,8 @@ space, then merged with their likes into superpoints of limited extent.
 """
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.neighbours import Neighbours
 from sceneseg.geometry.normals import estimate_normals

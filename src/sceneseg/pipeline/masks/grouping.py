@@ -1,92 +1,98 @@
-"""Choosing whole, non-overlapping objects from the network's many masks."""
+"""Choosing whole objects that do not overlap, from many rated candidates. K masks on M superpoints.
+
+Masks from another source join the choice by being stacked under a `Choice`'s, with their ratings, for `choose`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import sparse
 
-from sceneseg.core.segments import Segments
+from sceneseg.core.segments import Segments, membership
+from sceneseg.network.decoder import Memory
+from sceneseg.pipeline.masks.candidates import FEWEST_POINTS, find_candidates, suppress
 from sceneseg.pipeline.masks.encoding import Encoded
+from sceneseg.pipeline.masks.evidence import Evidence, pairwise_iou, row
+from sceneseg.pipeline.masks.rating import rate
 
-SAME_OBJECT_IOU = 0.5  # masks that overlap this much are answers about one object
-MOSTLY_TAKEN = 0.5  # a mask with this share inside better ones is a fragment or a union of them
-LOWEST_QUALITY = 0.05
-THING = 0.3  # a superpoint that is less likely than this to be a thing is left to the stuff
+LEAST_CHANCE = 0.05  # of a mask that becomes an object
+LEAST_CANDIDATE = 0.02  # of one that is offered beside them
+_FREE_SHARE = 0.5  # of a mask that better ones must have left
+_SAME_CANDIDATE = 0.7  # IoU
+_CLAIM = 0.3  # the mean affinity with which an object takes a thing's superpoint that none holds
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """One tile's candidates."""
+
+    evidence: Evidence
+    masks: sparse.csr_array  # float32 [K, M]
+    ratings: np.ndarray  # [K, len(IOUS)], from `rate`
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Choice":
+        masks = find_candidates(evidence)
+        return cls(evidence, masks, rate(evidence, masks))
+
+    @cached_property
+    def objects(self) -> Segments:
+        return choose(self.evidence, self.masks, self.ratings)
+
+
+_CHOICES: WeakKeyDictionary[Memory, Choice] = WeakKeyDictionary()
+
+
+def choice_of(encoded: Encoded) -> Choice:
+    """Computed once, and kept for as long as the encoding is."""
+    if encoded.memory not in _CHOICES:
+        _CHOICES[encoded.memory] = Choice.of(Evidence.of(encoded))
+    return _CHOICES[encoded.memory]
+
+
+def choose(evidence: Evidence, masks: sparse.csr_array, ratings: np.ndarray) -> Segments:
+    """Each mask in turn, from the best mean rating down, becomes an object if most of it is still free."""
+    sizes, owner, chances = evidence.sizes, np.full(len(evidence.sizes), -1), []
+    order = np.argsort(-ratings.mean(1), kind="stable")
+    for index in order[ratings[order, 0] >= LEAST_CHANCE]:
+        members = row(masks, index)
+        free = members[owner[members] < 0]
+        if sizes[free].sum() > max(_FREE_SHARE * sizes[members].sum(), FEWEST_POINTS):
+            owner[free] = len(chances)
+            chances.append(ratings[index, 0])
+    if chances:
+        left = np.flatnonzero((owner < 0) & (evidence.thing > 0.5))
+        claims = (evidence.shares(membership(owner, len(chances))) @ evidence.affinity[:, left]).toarray()
+        owner[left] = np.where(claims.max(0) > _CLAIM, claims.argmax(0), -1)
+    objects = membership(owner, len(chances))
+    return Segments(objects, np.minimum(np.array(chances, np.float32), rate(evidence, objects)[:, 0]))
 
 
 def group(encoded: Encoded) -> Segments:
-    """The objects, scored by the expected IoU of each with a whole true object. Stuff and leftovers are in none."""
-    config = encoded.model.config
-    on_device = _probabilities(encoded)
-    probabilities = on_device.cpu().numpy()
-    thing = probabilities[:, config.things].sum(1)
-    owner, quality = _share_out(*_candidates(encoded, on_device), thing, encoded.surface.sizes)
-    return Segments.from_owner(owner, quality, config.classes, probabilities)
+    """The objects, scored by the chance that each has an IoU over 0.5 with a true one. Stuff is in none."""
+    choice = choice_of(encoded)
+    objects = choice.objects
+    return Segments(objects.masks, objects.scores, encoded.model.config.classes, choice.evidence.probabilities)
+
+
+def candidates(encoded: Encoded) -> Segments:
+    """Overlapping masks, scored as `group` scores, best first. They are the objects, and good masks unlike those."""
+    choice = choice_of(encoded)
+    order = np.argsort(-choice.ratings.mean(1), kind="stable")
+    order = order[choice.ratings[order, 0] >= LEAST_CANDIDATE]
+    masks = sparse.vstack([choice.objects.masks, choice.masks[order]], "csr")
+    scores = np.concatenate([choice.objects.scores, choice.ratings[order, 0]])
+    kept = suppress(pairwise_iou(masks, choice.evidence.sizes), range(len(scores)), _SAME_CANDIDATE)
+    kept = kept[np.argsort(-scores[kept], kind="stable")]
+    return Segments(masks[kept], scores[kept], encoded.model.config.classes, choice.evidence.probabilities)
 
 
 def propose(encoded: Encoded) -> Segments:
-    """Overlapping masks with the model's own classes, best first."""
-    config, probabilities = encoded.model.config, _probabilities(encoded)
-    soft, quality = _candidates(encoded, probabilities)
-    found = Segments.from_masks(soft > 0.5, quality, config.classes, probabilities.cpu().numpy())
+    """The candidates under the model's own classes, scored by mask and class together, best first."""
+    config, found = encoded.model.config, candidates(encoded)
     pooled = found.pool(found.masks, encoded.surface.sizes) * np.isin(range(len(config.classes)), config.things)
-    scores = quality * pooled.max(1)
+    scores = found.scores * pooled.max(1)
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     return Segments(found.masks[order], scores[order], config.classes, labels=pooled.argmax(1)[order])
-
-
-def _probabilities(encoded: Encoded) -> Tensor:
-    """[M, C]. Rows fall short of one by the chance of "none"."""
-    return encoded.prediction.semantic_logits.softmax(1)[:, :-1]
-
-
-def _candidates(encoded: Encoded, probabilities: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """One soft mask (float32 [K, M]) for each group of queries that agree, and its quality [K], best first.
-
-    Each superpoint proposes its object. A mask is good if those in it, and those that claim it, agree with it.
-    """
-    prediction, sizes = encoded.prediction, encoded.memory.sizes[0]
-    thing = probabilities[:, encoded.model.config.things].sum(1)
-    seeds = torch.nonzero(thing > THING)[:, 0]
-    soft = prediction.masks.sigmoid().fill_diagonal_(1)[seeds]
-    hard = (soft > 0.5).float()
-    weighted = hard * sizes
-    area = weighted.sum(1)
-    overlap = weighted @ hard.T
-    iou = overlap / (area[:, None] + area - overlap)
-    inside = hard[:, seeds]
-    voters = torch.maximum(inside, inside.T) * sizes[seeds]
-    agreement = (iou * voters).sum(1) / (area + (voters - weighted[:, seeds]).sum(1))
-    own = prediction.iou[seeds].clamp(0.01, 1)
-    quality = ((own * agreement).sqrt() * (weighted @ thing) / area).cpu().numpy()
-
-    same = (iou > SAME_OBJECT_IOU).cpu().numpy()
-    free, leaders = quality > LOWEST_QUALITY, []
-    for seed in np.argsort(-quality, kind="stable"):
-        if free[seed]:
-            leaders.append(seed)
-            free &= ~same[seed]
-    chosen = torch.tensor(leaders, dtype=torch.long, device=sizes.device)
-    votes = (iou[chosen] > SAME_OBJECT_IOU) * iou[chosen] * own * sizes[seeds].sqrt()
-    return (votes @ soft / votes.sum(1, keepdim=True)).cpu().numpy(), quality[leaders]
-
-
-def _share_out(
-    soft: np.ndarray, scores: np.ndarray, thing: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The owner of each superpoint, and each object's quality."""
-    taken, kept, quality = np.zeros(len(sizes), bool), [], []
-    for index, mask in enumerate(soft > 0.5):
-        fresh = sizes[mask & ~taken].sum() / max(sizes[mask].sum(), 1)
-        if fresh > 1 - MOSTLY_TAKEN:
-            taken |= mask
-            kept.append(index)
-            quality.append(scores[index] * fresh)
-    if not kept:
-        return np.full(len(sizes), -1), np.zeros(0, np.float32)
-    masks = soft[kept]
-    best = (masks * np.array(quality)[:, None] ** 0.5).argmax(0)
-    belongs = masks[best, np.arange(len(sizes))] > np.where(thing > 0.5, 0.2, 0.6)
-    used, owner = np.unique(best[belongs], return_inverse=True)
-    owners = np.full(len(sizes), -1)
-    owners[belongs] = owner
-    return owners, np.array(quality, np.float32)[used]

@@ -1,0 +1,127 @@
+"""Fit the small models in `weights/masks` to the default network's answers on generated rooms.
+
+    python -m sceneseg.training.mask_models [--rooms 60] [--model FOLDER] [--output FOLDER]
+
+The network makes fewer mistakes on generated rooms than on real ones. So that the models see as many, each room is
+distorted, and is read by copies of the network whose weights carry noise.
+"""
+
+import argparse
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import nn
+
+from sceneseg.core.progress import track
+from sceneseg.core.scan import Scan
+from sceneseg.core.segments import membership
+from sceneseg.core.surface import Surface
+from sceneseg.datasets.room import Room
+from sceneseg.datasets.synthetic import generate_room
+from sceneseg.network.model import Model, load_model
+from sceneseg.pipeline.masks import rating
+from sceneseg.pipeline.masks.candidates import find_candidates
+from sceneseg.pipeline.masks.encoding import encode
+from sceneseg.pipeline.masks.evidence import Evidence
+from sceneseg.pipeline.masks.perceptron import FOLDER, Perceptron
+from sceneseg.training.example import majority, prepare_room
+from sceneseg.training.generated import SPACING, degraded
+
+STRETCH = 0.12  # the spread of the logarithm of each axis's scale
+WARP, WAVELENGTH = 0.04, 1.5  # metres
+WEIGHT_NOISE = 0.25  # the most, relative to a layer's own spread
+_WIDTH, _BATCH, _RATE, _DECAY = 64, 256, 5e-3, 0.05
+_SOFTNESS = 0.02  # an IoU this near a threshold is partly on both sides
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A room's G true objects, and what a network says of it."""
+
+    evidence: Evidence
+    objects: np.ndarray  # int [n]: the object of each working point, or -1
+
+    def ious(self, masks: sparse.csr_array) -> np.ndarray:
+        """[K]: each mask's best IoU with a true object."""
+        surface = self.evidence.surface
+        truth = membership(self.objects, self.objects.max() + 1) @ membership(surface.superpoints, masks.shape[1]).T
+        shared = (masks @ truth.T).toarray()
+        return (shared / ((masks @ surface.sizes)[:, None] + truth.sum(1) - shared)).max(1, initial=0)
+
+
+def distorted(room: Room, rng: np.random.Generator) -> tuple[Surface, np.ndarray]:
+    """The room degraded, stretched, warped and recoloured, and the object of each of its working points."""
+    room = degraded(room, rng)
+    points = room.scan.points * np.exp(rng.normal(0, STRETCH, 3))
+    waves = np.sin(points @ rng.normal(0, 2 * np.pi / WAVELENGTH / 3**0.5, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
+    points += waves * rng.uniform(0, WARP) * [1, 1, 0.3]
+    colors = None if room.scan.colors is None else room.scan.colors[:, rng.permutation(3)]
+    _, surface, rows = prepare_room(replace(room, scan=Scan(points, colors)), SPACING)
+    return surface, majority(rows[rows >= 0], room.instance[rows >= 0], len(surface.xyz))
+
+
+def perturbed(model: Model, noise: float, seed: int) -> Model:
+    """A copy whose backbone's kernels carry `noise` times their own spread."""
+    network, generator = deepcopy(model.network), torch.Generator().manual_seed(seed)
+    for weight in network.backbone.parameters():
+        if weight.ndim > 1:
+            weight.data += noise * weight.std() * torch.randn(weight.shape, generator=generator)
+    return Model(model.config, network)
+
+
+def make_samples(rooms: Iterable[Room], model: Model) -> Iterator[Sample]:
+    for number, room in enumerate(rooms):
+        rng = np.random.default_rng(number)
+        surface, objects = distorted(room, rng)
+        yield Sample(Evidence.of(encode(perturbed(model, rng.uniform(0, WEIGHT_NOISE), number), surface)), objects)
+
+
+@torch.enable_grad()
+def fit_perceptron(inputs: np.ndarray, targets: np.ndarray, *, steps: int, noise: float) -> Perceptron:
+    """Minimise the cross-entropy with `targets` [K, outputs]. `noise` is added to the standardised `inputs`."""
+    torch.manual_seed(0)
+    mean, spread = inputs.mean(0, dtype=np.float64), inputs.std(0, dtype=np.float64) + 0.01
+    x, y = torch.tensor((inputs - mean) / spread).float(), torch.tensor(targets).float()
+    layers = [nn.Linear(*pair) for pair in pairwise((x.shape[1], _WIDTH, _WIDTH, y.shape[1]))]
+    network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=steps)
+    for batch in torch.randint(len(x), (steps, _BATCH)):
+        logits = network(x[batch] + noise * torch.randn(_BATCH, x.shape[1]))
+        optimizer.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(logits, y[batch]).backward()
+        optimizer.step()
+        schedule.step()
+    arrays = [torch.cat([layer.weight.T, layer.bias[None]]).detach().numpy() for layer in layers]
+    arrays[0][:-1] /= spread[:, None]
+    arrays[0][-1] -= mean @ arrays[0][:-1]
+    return Perceptron(arrays)
+
+
+def fit_rating(samples: Sequence[Sample], steps: int = 1500) -> Perceptron:
+    found = [(sample, masks) for sample in samples if (masks := find_candidates(sample.evidence)).shape[0]]
+    inputs = np.vstack([rating.describe(sample.evidence, masks) for sample, masks in found])
+    ious = np.concatenate([sample.ious(masks) for sample, masks in found])
+    targets = (1 + np.tanh((ious[:, None] - rating.IOUS) / (2 * _SOFTNESS))) / 2
+    return fit_perceptron(inputs, targets, steps=steps, noise=0.3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rooms", type=int, default=60, help="the default network never saw the first 60")
+    parser.add_argument("--model")
+    parser.add_argument("--output", type=Path, default=FOLDER)
+    given = parser.parse_args()
+    rooms = map(generate_room, track(range(given.rooms), "Reading generated rooms"))
+    samples = list(make_samples(rooms, load_model(given.model, "cpu")))
+    fit_rating(samples).save(given.output / "rating.safetensors")
+
+
+if __name__ == "__main__":
+    main()
