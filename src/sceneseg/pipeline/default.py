@@ -52,6 +52,11 @@ class DefaultSegmenter:
         return vote(surface, found, collect_ballots(surface, found.owner, sam, self.photos))
 
     @cached_property
+    def candidates(self) -> Segments:
+        """Overlapping masks, best first, each scored by the chance that it is a whole object."""
+        return self.network.stacked(grouping.candidates)
+
+    @cached_property
     def appearance(self) -> Appearance:
         return Appearance(
             self.working.oriented,

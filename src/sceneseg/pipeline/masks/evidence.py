@@ -8,7 +8,6 @@ import torch
 from scipy import sparse
 
 from sceneseg.core.surface import Surface
-from sceneseg.network.decoder import Answer
 from sceneseg.pipeline.masks.encoding import Encoded
 
 THING = 0.1  # the mask of a superpoint that is less likely than this to be a thing is not read
@@ -21,7 +20,6 @@ class Evidence:
     surface: Surface
     affinity: sparse.csr_array  # float32 [M, M]: row i is the soft mask of the object that superpoint i lies on
     iou: np.ndarray  # [M], the predicted IoU of that mask
-    objectness: np.ndarray  # [M], the chance that it is an object
     probabilities: np.ndarray  # [M, C]; rows fall short of one by the chance of "none"
     thing: np.ndarray  # [M], the sum of those over the classes that have objects
     votes: np.ndarray  # [M, 3], where each superpoint believes its object's centre to be, in the surface's frame
@@ -34,7 +32,6 @@ class Evidence:
         memory, model = encoded.memory, encoded.model
         probabilities = prediction.semantic_logits.softmax(1)[:, :-1]
         thing = probabilities[:, model.config.things].sum(1)
-        objects = model.network.instance_head(Answer(prediction.hidden[None], prediction.masks[None]), memory)[0]
 
         logits = prediction.masks
         logits.diagonal().clamp_(min=_OWN_LOGIT)
@@ -46,7 +43,6 @@ class Evidence:
             encoded.surface,
             sparse.csr_array(entries, tuple(logits.shape)),
             _numpy(prediction.iou.clamp(0, 1)),
-            _numpy(1 - objects.softmax(1)[:, -1]),
             _numpy(probabilities),
             _numpy(thing),
             encoded.surface.centers + _numpy((memory.votes - memory.centers)[0]),

@@ -97,7 +97,6 @@ def _members(evidence: Evidence, shares: sparse.csr_array) -> Features:
         "predicted iou": iou[:, 0],
         "predicted iou spread": iou_spread,
         "thing": shares @ evidence.thing,
-        "objectness": shares @ evidence.objectness,
         "top class": classes.max(1),
         "class purity": (classes**2).sum(1) / (shares @ (evidence.probabilities**2).sum(1) + 1e-6),
         "feature purity": np.linalg.norm(shares @ evidence.features, axis=1),
