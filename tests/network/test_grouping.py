@@ -10,6 +10,7 @@ from sceneseg.pipeline.masks.encoding import encode
 from sceneseg.pipeline.masks.grouping import group
 from sceneseg.training.example import make_example
 
+
 @pytest.mark.parametrize("seed", [3, 4])
 def test_the_shipped_model_finds_the_objects_of_a_generated_room(seed):
     model = load_model(device="cpu")
