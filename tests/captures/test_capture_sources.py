@@ -164,7 +164,7 @@ def test_colmap_s_largest_model_and_dense_workspace(tmp_path):
     for source, target in (
         (small / "sparse/0", "sparse/0"),
         (dense / "sparse/0", "sparse/1"),
-        (dense / "images", "images"),
+        (dense / "images", "images_4"),
     ):
         shutil.copytree(source, tmp_path / "room" / target)
     capture = open_capture(tmp_path / "room")

@@ -84,6 +84,13 @@ def test_strips_and_fans(mode, faces, file, read):
     assert read().faces.tolist() == faces
 
 
+@pytest.mark.parametrize(("mode", "count"), [("OPAQUE", 8), ("BLEND", 4), ("MASK", 4)])
+def test_a_transparent_material_is_no_surface(mode, count, file, read):
+    clear = file.add("materials", alphaMode=mode, pbrMetallicRoughness={"baseColorFactor": [1, 1, 1, 0]})
+    file.mesh(cloud(file), cloud(file, material=clear))
+    assert len(read()) == count
+
+
 def test_primitives_that_share_positions_share_rows(file, read):
     attributes = {"POSITION": file.accessor(SQUARE)}
     materials = [

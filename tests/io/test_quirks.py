@@ -44,6 +44,11 @@ def test_whole_coordinates_are_no_indices():
             np.testing.assert_array_equal(as_scan(np.hstack([points, others])).points, points)
 
 
+def test_an_intensity_and_two_indices_are_no_colours():
+    for intensity in (INDEX % 7 / 7, 300 * (INDEX % 7)):
+        assert as_scan(np.column_stack([POINTS, intensity, INDEX % 8, INDEX // 8])).colors is None
+
+
 def test_a_last_column_of_ids_is_no_intensity():
     assert as_scan(np.column_stack([POINTS, 2 * INDEX])).intensity is None
 
@@ -109,7 +114,11 @@ def test_old_and_padded_pcd_headers(header, tmp_path):
     assert_the_cloud(read_scan(tmp_path / "a.pcd"))
 
 
-@pytest.mark.parametrize(("place", "value"), [(25, b"\0"), (25, b"\1"), (107, bytes(4))], ids=["1.0", "1.1", "count"])
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [(25, b"\0"), (25, b"\1"), (107, bytes(4)), (100, b"\1")],
+    ids=["1.0", "1.1", "count", "records"],
+)
 def test_las_headers(place, value, tmp_path):
     las(path := tmp_path / "a.las")
     content = path.read_bytes()
@@ -195,6 +204,8 @@ def test_rows_that_are_no_surface(tmp_path):
     import pye57
 
     assert hidden_rows(read_scan(las_with(tmp_path / "a.las", withheld=INDEX == 7))) == [7]
+    assert hidden_rows(read_scan(las_with(tmp_path / "a.las", classification=1 + 6 * (INDEX == 9)))) == [9]
+    assert hidden_rows(read_scan(las_with(tmp_path / "a.las", classification=INDEX % 13))) == []
     zeroed = POINTS * (INDEX < 48)[:, None]
     with pye57.E57(str(tmp_path / "a.e57"), "w") as file:
         columns = {f"cartesian{axis}": values for axis, values in zip("XYZ", zeroed.T, strict=True)}

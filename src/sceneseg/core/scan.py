@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 LEAST_OPACITY = 0.05  # a fainter Gaussian is no part of a surface
+_NOISE = (7, 18)  # ASPRS classes
+_USUAL = (0, 1, 2, 6)  # unclassified, ground and building; beside any other class, the numbers may be a user's own
 _MANY_ZEROS = 10  # rows of a cloud at exactly 0 0 0: so many are missing returns, not a point
 
 
@@ -72,12 +74,14 @@ class Scan:
         return Gaussians(0.5 + 0.5 * np.tanh(logits[:, 0] / 2), scales, turns)
 
     def visible(self) -> "Scan":
-        """The same with NaN in the rows that are no surface: faint Gaussians, withheld points and missing returns."""
+        """The same with NaN in the rows that are no surface: faint Gaussians, flagged points and missing returns."""
         hidden = np.zeros(len(self), bool)
         if self.gaussians is not None:
             hidden |= self.gaussians.opacity < LEAST_OPACITY
         if (withheld := self._columns("withheld")) is not None:
             hidden |= withheld[:, 0] > 0
+        if (classes := self._columns("classification")) is not None and np.isin(classes, _NOISE + _USUAL).all():
+            hidden |= np.isin(classes[:, 0], _NOISE)
         if self.faces is None:
             zeros = np.flatnonzero(self.points[:, 0] == 0)
             zeros = zeros[~self.points[zeros].any(1)]

@@ -96,5 +96,10 @@ def _color_likeness(triple: np.ndarray) -> float:
     """Higher the more alike three columns are, as red, green and blue are; -inf if they cannot be colours."""
     if triple.min(initial=0) < -1.01 or triple.max(initial=0) > 65535:
         return -np.inf
+    tops = triple.max(0, initial=0)
+    has_shares = ((triple % 1 != 0).any(0) & (tops <= 1)).any()
+    has_bytes = ((tops > 0) & (tops <= 255)).any()
+    if (has_shares and tops.max() > 2) or (has_bytes and tops.max() > 1000):
+        return -np.inf  # they are on different scales, as an intensity and two indices are
     spread = np.ptp(triple, axis=1).sum() / max(np.abs(triple).max(1, initial=0).sum(), 1e-9)
     return round(-spread, 2)

@@ -49,7 +49,7 @@ def open_mended(path: Path) -> Iterator[BinaryIO]:
         if len(start) < (375 if start[25:26] >= b"\4" else 227):
             raise truncated("its header is cut short")
         length, offset, records = struct.unpack_from("<HII", start, 94)
-        if not 227 <= length <= length + _RECORD.size * records <= offset <= size:
+        if not 227 <= length <= offset <= size or records > offset:
             raise truncated("it ends before its points begin")
         if start[104] & 0x80 and not 0 <= _chunk_count(file, offset, size) <= size // 20:
             raise truncated("its table of compressed chunks is missing")
@@ -71,7 +71,7 @@ def _mended_records(block: bytes, count: int) -> tuple[int, bytes]:
     records: dict[object, list] = {}
     place = 0
     for index in range(count):
-        if place + _RECORD.size > len(block):
+        if place + _RECORD.size > len(block):  # some writers count a record that they left out
             break
         reserved, user, number, length, description = _RECORD.unpack_from(block, place)
         place += _RECORD.size

@@ -1,6 +1,7 @@
 """USDZ and USD: every visible mesh, cube and cloud of the stage, with its preview material or display colours."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from sceneseg.core.errors import require
 from sceneseg.core.scan import Scan
 from sceneseg.io.archive import on_disk, open_archive
-from sceneseg.io.checks import check_count, library
+from sceneseg.io.checks import check_count, library, truncated
 from sceneseg.io.columns import join_scans, unit_name
 from sceneseg.io.mesh import (
     Paint,
@@ -34,7 +35,7 @@ def read(path: Path) -> Scan:
     require("pxr", "usd")
     from pxr import Usd, UsdGeom
 
-    with library("a USD file"):
+    with library("a USD file"), _usd_errors():
         images = _Images(path)
         stage = Usd.Stage.Open(str(on_disk(path)))
         parts, paints, count = [], [], 0
@@ -50,6 +51,17 @@ def read(path: Path) -> Scan:
         up = str(UsdGeom.GetStageUpAxis(stage)).lower()
     notes = tuple(missing_note(name) for name, image in images.loaded.items() if image is None)
     return replace(scan, up=up, units=unit_name(metres), notes=notes)
+
+
+@contextmanager
+def _usd_errors() -> Iterator[None]:
+    """USD's own messages name places in its source, and may not be valid text."""
+    from pxr import Tf
+
+    try:
+        yield
+    except Tf.ErrorException:
+        raise truncated("USD cannot read it") from None
 
 
 def _time() -> Any:

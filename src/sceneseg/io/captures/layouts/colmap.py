@@ -95,7 +95,13 @@ def _images(path: Path) -> Iterator[_Image]:
 
 def _workspace(path: Path, cameras: Path) -> Path:
     """The nearest folder above a model that has images."""
-    return next((folder for folder in cameras.resolve().parents[:4] if (folder / "images").is_dir()), path)
+    return next((folder for folder in cameras.resolve().parents[:4] if _photos(folder).is_dir()), path)
+
+
+def _photos(root: Path) -> Path:
+    """`images`, or else the largest of the shrunken copies that splat and NeRF trainers make."""
+    folders = [root / f"images{ending}" for ending in ("", "_2", "_4", "_8")]
+    return next((folder for folder in folders if folder.is_dir()), folders[0])
 
 
 def _depth(root: Path, name: str) -> File:
@@ -111,8 +117,9 @@ def read(path: Path) -> Capture:
     lenses, images, root = dict(_lenses(cameras)), models[cameras], _workspace(path, cameras)
     values = np.array([pose for _, _, pose in images], np.float64).reshape(-1, 7)
     poses = invert(poses_from(values[:, 4:], values[:, [1, 2, 3, 0]]))
+    photos = _photos(root)
     frames = tuple(
-        Still(pose, lenses[camera], File(root / "images" / name), _depth(root, name))
+        Still(pose, lenses[camera], File(photos / name.replace("\\", "/")), _depth(root, name))
         for (name, camera, _), pose in zip(images, poses, strict=True)
     )
     scan, cloud = text.find_file(root, "fused.ply"), text.find_file(cameras.parent, f"points3D{cameras.suffix}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sceneseg.core.scan import LEAST_OPACITY
 from sceneseg.io.formats.gltf.document import Document, extension
 from sceneseg.io.mesh import decode_image, missing_note, to_linear, to_srgb
 
@@ -18,6 +19,7 @@ class Material:
     channel: int = 0  # of texture coordinates
     transform: np.ndarray | None = None  # float [2, 3], from that channel to the image
     clamped: tuple[bool, bool] = (False, False)
+    visible: bool = True
 
     def uv(self, attributes: dict[str, np.ndarray]) -> np.ndarray | None:
         """float [N, 2], with v running up; None if there is no image or no way to place it."""
@@ -49,6 +51,9 @@ class Materials:
         else:
             usual = material.get("pbrMetallicRoughness", {})
             factor, reference = usual.get("baseColorFactor"), usual.get("baseColorTexture")
+        least = {"BLEND": LEAST_OPACITY, "MASK": material.get("alphaCutoff", 0.5)}.get(material.get("alphaMode", ""), 0)
+        if factor is not None and min(factor[3:], default=1) < least:
+            return Material(visible=False)
         # Scans often carry their colour as emission, so that viewers do not shade it.
         glow, is_black = material.get("emissiveFactor", [0, 0, 0]), factor is not None and max(factor[:3]) < 0.01
         if any(glow) and (is_black or (reference is None and "emissiveTexture" in material)):

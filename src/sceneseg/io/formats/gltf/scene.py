@@ -95,16 +95,20 @@ def _moved(shape: Scan, pose: np.ndarray) -> Scan:
 
 
 def _read_mesh(document: Document, materials: Materials, mesh: dict, weights: list) -> tuple[Scan, list[Paint]]:
-    """Primitives that share their positions share their rows. Lines are no surface, and are left out."""
+    """Primitives that share their positions share their rows. Lines and invisible primitives are left out."""
     clouds: list[Scan] = []
     starts: dict[object, int] = {}
     faces, paints = [], []
     for primitive in mesh["primitives"]:
-        mode = primitive.get("mode", _TRIANGLES)
-        if mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN) or "POSITION" not in primitive["attributes"]:
+        mode, material = primitive.get("mode", _TRIANGLES), materials[primitive.get("material")]
+        if (
+            mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN)
+            or "POSITION" not in primitive["attributes"]
+            or not material.visible
+        ):
             continue
         attributes, indices = document.primitive(primitive)
-        material, points = materials[primitive.get("material")], attributes["POSITION"].astype(np.float64)
+        points = attributes["POSITION"].astype(np.float64)
         for weight, target in zip(weights, primitive.get("targets", ()), strict=False):
             points += weight * document.array(target["POSITION"]) if "POSITION" in target else 0
         colors = _vertex_colors(document, primitive, attributes, material.factor)
