@@ -49,7 +49,7 @@ def _add_storey(structure: Structure, level: float, points: Points, labelled: bo
     faces = find_faces(points, labelled)
     if not faces or (regions := find_regions(points, faces)) is None:
         return
-    seen = SeenWalls(faces)
+    seen, plainly = SeenWalls(faces), SeenWalls([face for face in faces if not face.hidden])
     spaces = _rooms_among([_measure(outline, points, seen) for outline in fit_outlines(regions, faces)])
     if not spaces:
         return
@@ -63,7 +63,8 @@ def _add_storey(structure: Structure, level: float, points: Points, labelled: bo
         line = np.array([piece.start, piece.end]) - piece.normal * (piece.thickness or 0) / 2
         start, end = _in_file(structure, line, level + floor)
         rooms = tuple(first + room for room in piece.rooms)
-        number, share = len(structure.walls), float(piece.seen.mean())
+        number = len(structure.walls)
+        share = float((piece if piece.measured else plainly.side(piece.start, piece.end)).seen.mean())
         wall = Wall(number, storey.id, start, end, piece.length, top - floor, piece.thickness, rooms, share)
         structure.walls.append(wall)
         for gap in find_gaps(points, piece):

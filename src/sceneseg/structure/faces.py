@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sceneseg.core.labels import group_rows
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.structure.points import HEADROOM, Points, Role
 from sceneseg.structure.profiles import COLUMN, columns_of, count_columns, cover, crossed, runs
@@ -14,6 +15,8 @@ _GAP = 0.4  # metres of nothing that end a face
 _SHORTEST = 0.18  # metres
 _LEAST_AREA = 0.2  # square metres of a face
 _SQUARING = 0.05  # metres by which its ends may be moved to lay a face along an axis
+_FURNITURE = 0.7  # metres before a wall within which furniture may hide it
+_BEHIND_CURTAIN = 0.1  # metres from a curtain to its wall
 _UNDER_CEILING = 0.25  # metres from the ceiling within which whatever is upright is taken for wall
 _WIDEST_LINTEL, _HIGHEST_LINTEL = 3.0, 2.45  # metres; beyond these it is a beam, which divides nothing
 
@@ -28,6 +31,7 @@ class Face:
     top: float  # metres above the floor
     sided: bool  # False where the front cannot be told from the back
     divides: bool  # False for a screen, a low wall or furniture, which bounds a room only where nothing lies behind
+    hidden: bool = False  # True where a curtain hides it altogether
 
     @property
     def length(self) -> float:
@@ -39,8 +43,8 @@ class Face:
 
     def stretches(self) -> list[np.ndarray]:
         """The ends [2, 2] of each stretch that was seen."""
-        spans = (np.minimum(np.array(run) * COLUMN, self.length) for run in runs(self.seen))
-        return [self.start + span[:, None] * self.direction for span in spans]
+        shares = (np.array(run)[:, None] / len(self.seen) for run in runs(self.seen))
+        return [self.start + share * (self.end - self.start) for share in shares]
 
 
 def find_faces(points: Points, labelled: bool) -> list[Face]:
@@ -48,18 +52,17 @@ def find_faces(points: Points, labelled: bool) -> list[Face]:
     ceiling = points[points.ceiling]
     under_ceiling = np.zeros(len(points), bool)
     if ceiling.areas.sum() > 0.3 * points.areas[points.floor].sum() and len(ceiling):
-        under_ceiling = (points.z > np.median(ceiling.z) - _UNDER_CEILING) & (points.roles != Role.CURTAIN)
+        under_ceiling = (points.z > np.median(ceiling.z) - _UNDER_CEILING) & ~points.has_role(Role.CURTAIN, Role.NONE)
     walled = points.has_role(Role.WALL, Role.WALL if labelled else Role.NONE) | under_ceiling
     points = replace(points, roles=np.where(walled & points.upright, np.int8(Role.WALL), points.roles))
     upright = points.upright & (points.z > 0.1)
     lines = _fit_lines(points[upright & walled])
-    faces = [face for line in lines if (face := _describe(points, *_squared(*line)))]
+    faces = [face for line in lines if (face := _describe(points, *line))]
     glazed = _fit_lines(points[upright & (points.roles == Role.WINDOW)])
-    faces += [
-        face for line in glazed if _is_glass_wall(points, *line) and (face := _describe(points, *_squared(*line)))
-    ]
+    faces += [face for line in glazed if _is_glass_wall(points, *line) and (face := _describe(points, *line))]
     if not faces:
         return []
+    faces += _behind_curtains(points)
     usual_top = np.quantile([f.top for f in faces], 0.7, weights=[f.length for f in faces], method="inverted_cdf")
     least = max(1.0, 0.6 * min(usual_top, 2.8)) if labelled else max(1.0, 0.85 * min(usual_top, 2.4))
     return [replace(face, divides=face.divides and face.top >= least) for face in faces]
@@ -138,7 +141,8 @@ def _squared(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """The line turned about its middle onto the nearer axis, if that hardly moves it."""
     middle, half = (start + end) / 2, (end - start) / 2
     across = np.abs(half).argmin()
-    if abs(half[across]) < min(_SQUARING, 0.3 * np.abs(half).max()):
+    length = 2 * np.abs(half).max()
+    if abs(half[across]) < min(_SQUARING + 0.01 * min(length, 4), 0.25 * length):
         half[across] = 0
     return middle - half, middle + half
 
@@ -150,28 +154,56 @@ def _is_glass_wall(points: Points, start: np.ndarray, end: np.ndarray) -> bool:
     return bool(length > 0.8 and near.areas[(near.roles == Role.WALL) & (near.z < HEADROOM)].sum() < 0.15 * length)
 
 
+def _behind_curtains(points: Points) -> list[Face]:
+    """A face behind each long curtain that shows no wall above, below or between its panels, and no floor beyond."""
+    curtains, faces = points[points.roles == Role.CURTAIN], []
+    for rows in group_rows(curtains.instance).values():
+        xy = curtains.xyz[rows, :2].astype(float)
+        middle = xy.mean(0)
+        angle = np.angle((((xy - middle) @ (1, 1j)) ** 2).sum()) / 2
+        direction = np.array([np.cos(angle), np.sin(angle)])
+        span = np.quantile((xy - middle) @ direction, [0.005, 0.995])
+        if np.ptp(span) < 0.8:
+            continue
+        start, end = _squared(*(middle + span[:, None] * direction))
+        near = points.along(start, end, 1.0, 1.0)
+        y = near.xyz[:, 1]
+        indoors = near.has_role(Role.FLOOR, Role.CEILING, Role.THING)
+        left, right = (near.areas[indoors & (side * y > 0.3)].sum() for side in (1, -1))
+        walled = near.areas[
+            near.has_role(Role.WALL, Role.WINDOW) & (np.abs(y) < 0.35) & (np.abs(near.normals[:, 1]) > 0.9)
+        ].sum()
+        if walled < 0.3 * np.ptp(span) and min(left, right) < 0.25 * max(left, right):
+            back = direction[::-1] * (1, -1) * _BEHIND_CURTAIN
+            ends = (start + back, end + back) if left > right else (end - back, start - back)
+            whole = np.ones(count_columns(np.hypot(*(end - start))), bool)
+            faces.append(Face(*ends, whole, float(curtains.z[rows].max()), sided=True, divides=True, hidden=True))
+    return faces
+
+
 def _describe(points: Points, start: np.ndarray, end: np.ndarray) -> Face | None:
     """What stands along a line, and which way it faces. None if it is only a beam."""
-    near, count = points.along(start, end, 0.3, 0.3), count_columns(np.hypot(*(end - start)))
+    near, count = points.along(start, end, _FURNITURE, _FURNITURE), count_columns(np.hypot(*(end - start)))
     y, level = near.xyz[:, 1], near.level
-    on_line = near.has_role(Role.WALL, Role.WINDOW, Role.DOOR) & ~level & (np.abs(y) < _FLAT + _SQUARING / 2)
+    on_line = near.has_role(Role.WALL, Role.WINDOW, Role.DOOR) & ~level & (np.abs(y) < _FLAT + 0.025)
     low = cover(near, on_line & (near.z > 0.1) & (near.z < HEADROOM), count) > 0.2
     high = cover(near, on_line & (near.z >= HEADROOM), count) > 0.06
     passable, seen = crossed(near, level & (near.z < HEADROOM), count), low.copy()
+    screened = cover(near, ~level & ~on_line & (near.z > 1.3) & (near.z < HEADROOM), count, 7) > 0.1
     column = columns_of(near.xyz[:, 0], count)
     for first, last in runs(high & ~low, gap=0.1):
         width = (last - first) * COLUMN
         overhead = near.z[on_line & (near.z >= HEADROOM) & (column >= first) & (column < last)]
         is_lintel = width <= min(_WIDEST_LINTEL, 2.5 * low.sum() * COLUMN) and overhead.min(initial=9) < _HIGHEST_LINTEL
-        seen[first:last] = is_lintel or passable[first:last].mean() < 0.3
+        seen[first:last] = is_lintel or (passable[first:last].mean() < 0.3 and screened[first:last].mean() > 0.5)
     if not seen.any():
         return None
     top = float(np.quantile(near.z[on_line], 0.98))
-    roof = near.z[near.ceiling & ~on_line]
+    roof = near.z[near.ceiling & ~on_line & (np.abs(y) < 0.3)]
     reaches_roof = len(roof) < count or top > min(np.median(roof) - 0.45, 2.4)
     beside = (level | near.has_role(Role.THING, Role.CURTAIN)) & (np.abs(y) > 0.02) & (np.abs(y) < 0.08) & seen[column]
     left, right = (float(near.areas[beside & (side * y > 0)].sum()) for side in (1, -1))
     sided = max(left, right) > 2 * min(left, right) + 0.01
     if right > left:
         start, end, seen = end, start, seen[::-1]
-    return Face(start, end, seen, top, sided, bool(reaches_roof))
+    return Face(*_squared(start, end), seen, top, sided, bool(reaches_roof))

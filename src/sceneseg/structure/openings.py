@@ -18,6 +18,7 @@ _SMALLEST_WINDOW = 0.35  # metres
 _DEEPEST = 0.45  # metres behind the face of a wall whose back was not seen, within which its doors and panes lie
 _SKIN = 0.03  # metres from a face within which a point is on it
 _CASING = 0.06  # metres: the usual width of the trim around a door
+_OVERLAP = 0.2  # metres by which a curtain usually overlaps its window
 _BODY = 0.3, 1.8  # the heights between which a doorway is clear
 
 
@@ -42,10 +43,8 @@ class Elevation:
         self.depth = _DEEPEST if wall.depth is None else wall.depth
         near = points.along(wall.start, wall.end, self.depth + 1.0, 1.0)
         self.x, self.y, self.z = near.xyz.T
-        on_face = (near.roles == Role.WALL) & (np.abs(self.y) < 0.08)
-        if on_face.sum() > 20:  # the outline is simplified, and may stand a little off the face
-            offset = np.median(self.y[on_face & (self.y >= np.quantile(self.y[on_face], 0.25))])
-            self.y, self.depth = self.y - offset, self.depth + offset
+        offset = _face_offset(self.x, self.y, (near.roles == Role.WALL) & near.upright & (np.abs(self.y) < 0.1), wall)
+        self.y, self.depth = self.y - offset, self.depth + (float(offset.mean()) if len(offset) else 0)
         self.near, self.column = near, columns_of(self.x, self.count)
         self.floor = near.floor
         self.in_wall = (self.y < 0.06) & (self.y > -self.depth - 0.06) & ~self.floor & (self.z > 0.1)
@@ -61,14 +60,28 @@ class Elevation:
         return (self.x > left) & (self.x < right)
 
 
+def _face_offset(x: np.ndarray, y: np.ndarray, on_face: np.ndarray, wall: Piece) -> np.ndarray:
+    """[n]: where the face is at each x. The outline was squared and simplified, so it may stand a little off it."""
+    on_face = on_face & (y > -(wall.depth or 1) / 2)
+    if on_face.sum() < 20:
+        return np.zeros_like(y)
+    along, across, step = x[on_face], y[on_face], int(on_face.sum()) // 500 + 1
+    along, across, line = along[::step], across[::step], np.array([0, np.median(across)])
+    for tolerance in (0.04, 0.02, 0.015) if np.ptp(along) > 1 else ():
+        close = np.abs(across - np.polyval(line, along)) < tolerance
+        if close.sum() > 10 and np.ptp(along[close]) > wall.length / 2:
+            line = np.polyfit(along[close], across[close], 1)
+    return np.polyval(line, x)
+
+
 def find_gaps(points: Points, wall: Piece) -> list[Gap]:
     """The openings in one wall of a storey, in their order along it."""
     if wall.length < _SMALLEST_WINDOW + 0.1:
         return []
     view, gaps = Elevation(points, wall), list[Gap]()
-    for finder in (_open_doorways, _shut_doors, _windows, _curtained_windows):
-        for gap in finder(view):
-            margin = 0.25 if finder in (_shut_doors, _curtained_windows) else -0.1  # a leaf may lie beside its doorway
+    found = _open_doorways(view), _shut_doors(view), _with_curtains(view, _windows(view))
+    for candidates, margin in zip(found, (-0.1, 0.25, -0.1), strict=True):  # a leaf may lie flat beside its doorway
+        for gap in candidates:
             if all(gap.left > other.right + margin or gap.right < other.left - margin for other in gaps):
                 gaps.append(gap)
     return sorted(gaps, key=lambda gap: gap.left)
@@ -78,23 +91,26 @@ def _open_doorways(view: Elevation) -> list[Gap]:
     """Holes that reach the floor. A hole is no shadow if the floor runs into it, or if nothing stands before it."""
     near, is_door = view.near, view.near.roles == Role.DOOR
     ajar = is_door & (np.abs(near.normals[:, 1]) < 0.97) & (np.abs(near.normals[:, 0]) > 0.25)
-    empty = view.cover(view.in_wall & view.body & ~ajar & (view.y > -0.25), 1) < 0.25
+    solid = view.in_wall & (view.y > -0.25) & (view.z < _BODY[1])
+    glazed = view.cover(solid & near.has_role(Role.DOOR, Role.WINDOW) & ~ajar, 1) > 0.08
+    empty = (view.cover(solid & ~ajar, 1) < 0.25) & ~glazed
     threshold = view.cover(view.floor & (view.y < -_SKIN) & (view.y > -0.2), 5) > 0.015
     lintel = view.cover(view.on_faces & (view.z > HEADROOM)) > 0.06
     hidden = view.cover(view.body & (view.y > 0.06) & (view.y < 0.8) & ~is_door, 5) > 0.3
     approach = view.cover(view.floor & (view.y > 0) & (view.y < 0.3), 5) > 0.05
     passable, gaps = threshold | (lintel & approach & ~hidden), []
     for first, last in runs(empty, gap=COLUMN, least=_NARROWEST_DOOR - 0.1):
-        left, right = _jambs(view, view.in_wall & view.body & ~ajar & (view.y > -0.25), first * COLUMN, last * COLUMN)
-        bounded = first > 0 and last < view.count
-        if passable[first:last].mean() < 0.5 or right - left < _NARROWEST_DOOR:
+        left, right = _jambs(view, solid & (view.y < _SKIN), first * COLUMN, last * COLUMN)
+        bounded, leaf = first > 0 and last < view.count, _leaf(view, left, right)
+        is_plain = bounded or lintel[first:last].mean() > 0.5 or len(view.wall.rooms) > 1
+        is_hole = is_plain and passable[first:last].mean() >= 0.5
+        if right - left < _NARROWEST_DOOR or not (is_hole or (leaf is not None and right - left < 1.3)):
             continue
-        if not (bounded or lintel[first:last].mean() > 0.5 or len(view.wall.rooms) > 1):
-            continue
-        framed = near.areas[is_door & view.between(left - 0.2, right + 0.2) & (np.abs(view.y) < 0.5)].sum() > 0.15
-        kind: OpeningKind = "door" if framed or right - left <= _WIDEST_DOOR else "passage"
+        at_jambs = [is_door & view.in_wall & view.between(end - 0.1, end + 0.1) for end in (left, right)]
+        framed = min(near.areas[jamb].sum() for jamb in at_jambs) > 0.06
+        kind: OpeningKind = "door" if framed or right - left <= _WIDEST_DOOR + 0.2 * (leaf is not None) else "passage"
         top = _head(view, view.in_wall & ~ajar, left, right)
-        gaps.append(Gap(kind, left, right, 0.0, top, not bounded and top is None, _leaf(view, left, right)))
+        gaps.append(Gap(kind, left, right, 0.0, top, not bounded and top is None, leaf if kind == "door" else None))
     return gaps
 
 
@@ -154,7 +170,7 @@ def _shut_doors(view: Elevation) -> list[Gap]:
     recess = (
         (view.cover(panel & view.body) > 1.0) & (wall < 0.3) & (view.cover(view.on_faces & (view.z > HEADROOM)) > 0.06)
     )
-    spans = [(span, True) for span in runs((door > 0.4) & (door > 0.5 * wall), gap=0.15, least=_NARROWEST_DOOR + 0.05)]
+    spans = [(span, True) for span in runs((door > 0.1) & (door > 0.5 * wall), gap=0.15, least=_NARROWEST_DOOR + 0.05)]
     spans += [(span, False) for span in runs(recess, gap=0.1, least=0.6) if (span[1] - span[0]) * COLUMN <= 1.15]
     gaps = []
     for (first, last), labelled in spans:
@@ -162,7 +178,12 @@ def _shut_doors(view: Elevation) -> list[Gap]:
         (left, right), (foot, top) = (np.quantile(values[within], [0.005, 0.995]) for values in (view.x, view.z))
         beneath = view.cover(view.on_faces & (view.z > 0.1) & (view.z < foot))[first:last].mean()
         above = view.cover(view.on_faces & (view.z > top))[first:last].mean() > 0.04
-        if beneath > 0.3 or (above and top < 1.7) or (not labelled and top > 2.5):
+        if (
+            view.near.areas[within].sum() < 0.25
+            or beneath > 0.3
+            or (above and top < 1.7)
+            or (not labelled and top > 2.5)
+        ):
             continue  # a window, a hatch, a cupboard or an alcove
         low, high = _reveals(view, view.recessed & view.body, left, right)
         casing = _CASING if labelled else 0
@@ -177,14 +198,14 @@ def _shut_doors(view: Elevation) -> list[Gap]:
 
 def _windows(view: Elevation) -> list[Gap]:
     """Stretches that are labelled window; and, in an outer wall, recesses above the floor."""
-    near, gaps = view.near, []
+    near, gaps = view.near, list[Gap | None]()
     labelled = (near.roles == Role.WINDOW) & (view.y < 0.2) & (view.y > -view.depth - 0.1)
     evidence = labelled | (view.recessed & (len(view.wall.rooms) == 1) & ~near.ceiling & (near.roles != Role.DOOR))
     present = view.cover(evidence, 1) > 0.04
     for instance in np.unique(near.instance[labelled & (near.instance >= 0)]):  # glass gives no points
         columns = view.column[labelled & (near.instance == instance)]
         present[columns.min() : columns.max() + 1] = True
-    for first, last in runs(present, gap=0.15, least=_SMALLEST_WINDOW):
+    for first, last in runs(present, gap=0.15, least=_SMALLEST_WINDOW - COLUMN):
         within = view.between(first * COLUMN, last * COLUMN)
         named = near.areas[labelled & within].sum() > 0.08
         bottom, top = np.quantile(view.z[(labelled if named else evidence) & within], [0.01, 0.99])
@@ -196,10 +217,10 @@ def _windows(view: Elevation) -> list[Gap]:
             span = view.between((first + start - 1) * COLUMN, (first + stop + 1) * COLUMN) & evidence
             if near.areas[span].sum() > (0.05 if named else 0.15):
                 gaps.append(_measure_window(view, span, bottom, top, named))
-    return [gap for gap in gaps if gap.right - gap.left >= _SMALLEST_WINDOW and (gap.kind == "window")]
+    return [gap for gap in gaps if gap is not None and gap.right - gap.left >= _SMALLEST_WINDOW]
 
 
-def _measure_window(view: Elevation, span: np.ndarray, bottom: float, top: float, named: bool) -> Gap:
+def _measure_window(view: Elevation, span: np.ndarray, bottom: float, top: float, named: bool) -> Gap | None:
     left, right = np.quantile(view.x[span], [0.003, 0.997])
     low, high = _reveals(view, view.recessed & (view.z > bottom) & (view.z < top), left, right)
     lining = view.recessed & view.between(left, right) & (view.z > bottom - 0.1) & (view.z < top + 0.1)
@@ -221,15 +242,27 @@ def _measure_window(view: Elevation, span: np.ndarray, bottom: float, top: float
     has_sill = under > 0.04 or bottom < 0.25 or (level & (view.z < bottom + 0.1)).sum() > 3
     has_head = over > 0.04 or (level & (view.z > top - 0.1)).sum() > 3
     if not named and not (under > 0.04 and has_head):
-        return replace(gap, right=gap.left)
+        return None
     return replace(gap, bottom=float(max(bottom, 0)) if has_sill else None, top=float(top) if has_head else None)
 
 
-def _curtained_windows(view: Elevation) -> list[Gap]:
-    """A drawn curtain on an outer wall is taken to hide a window, a little narrower than itself."""
-    if len(view.wall.rooms) > 1:
-        return []
+def _with_curtains(view: Elevation, windows: list[Gap]) -> list[Gap]:
+    """Widen each window whose side a curtain hides; and take a drawn curtain on an outer wall to hide a window."""
     eye_level = (view.z > 1.1) & (view.z < 1.8)
     curtain = view.cover((view.near.roles == Role.CURTAIN) & (np.abs(view.y) < 0.4) & eye_level) > 0.2
-    spans = runs(curtain & (view.cover(view.on_faces & eye_level) < 0.3), gap=0.3, least=0.8)
-    return [Gap("window", first * COLUMN + 0.15, last * COLUMN - 0.15, None, None, True) for first, last in spans]
+    covered = curtain & (view.cover(view.on_faces & eye_level) < 0.3)
+    for window in windows:
+        covered[columns_of(np.array(window.left), view.count) : columns_of(np.array(window.right), view.count) + 1] = (
+            True
+        )
+    gaps = []
+    for first, last in runs(covered, gap=0.15):
+        left, right = first * COLUMN + _OVERLAP, last * COLUMN - _OVERLAP
+        behind = [window for window in windows if first * COLUMN <= (window.left + window.right) / 2 <= last * COLUMN]
+        if not behind and len(view.wall.rooms) == 1 and right - left >= 0.6:
+            gaps.append(Gap("window", left, right, None, None, True))
+        elif len(behind) == 1 and behind[0].inferred:
+            gaps.append(replace(behind[0], left=min(left, behind[0].left), right=max(right, behind[0].right)))
+        else:
+            gaps += behind
+    return gaps

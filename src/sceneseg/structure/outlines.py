@@ -21,6 +21,7 @@ from sceneseg.structure.regions import Regions
 _SMALLEST = 1.0  # square metres of a room
 _NEAR = 0.9  # metres from a region within which a face may bound it
 _EXTENSION = 4.0  # metres by which a face is carried on
+_SHORTEST_SLANT = 0.6  # metres: a shorter face that is not square to the building is clutter
 _STEP = 0.09  # metres: shorter sides are smoothed away
 # The price of a metre of outline, in square metres of floor.
 _SEEN, _CARRIED_ON, _OPEN, _FROM_BEHIND = 0.04, 0.22, 0.45, 0.6
@@ -35,6 +36,7 @@ class Outline:
 
 def fit_outlines(regions: Regions, faces: list[Face]) -> list[Outline]:
     """Polygons that do not overlap, the largest first."""
+    faces = [face for face in faces if face.length > _SHORTEST_SLANT or np.abs(face.direction).min() < 1e-6]
     index = shapely.STRtree([shapely.LineString([face.start, face.end]) for face in faces])
     areas = np.bincount(regions.labels.ravel()) * regions.cell**2
     windows, outlines = ndimage.find_objects(regions.labels), list[Outline]()
@@ -84,7 +86,7 @@ def _open_lines(rim: np.ndarray, is_open: np.ndarray, cell: float, faces: list[F
 def _choose_cells(
     regions: Regions, label: int, large: np.ndarray, box: np.ndarray, faces: list[Face], open_lines: list[np.ndarray]
 ) -> shapely.Polygon:
-    reaches = [face.direction * min(_EXTENSION, 0.6 + 3 * face.length) for face in faces]
+    reaches = [face.direction * _reach(face) for face in faces]
     carried = [np.array([face.start - reach, face.end + reach]) for face, reach in zip(faces, reaches, strict=True)]
     frame = shapely.box(*box[0], *box[1])
     lines = shapely.linestrings(np.reshape([*carried, *open_lines], (-1, 2, 2)))
@@ -102,6 +104,12 @@ def _choose_cells(
     gains = np.bincount(cell, values[place], len(cells))
     chosen = _minimum_cut(gains, owners, neighbours, prices)
     return _smoothed(_largest(shapely.union_all(cells[chosen])))
+
+
+def _reach(face: Face) -> float:
+    """Metres by which a face is carried on: farther the surer its direction is."""
+    is_square = np.abs(face.direction).min() < 1e-6
+    return min(_EXTENSION, 0.6 + 3 * face.length if is_square else 0.3 + 0.5 * face.length)
 
 
 def _edges(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ def find_regions(points: Points, faces: list[Face]) -> Regions | None:
     grid.clearance[:] = cell * ndimage.distance_transform_edt(~walls) if walls.any() else _HIDDEN
     cores = np.flatnonzero(inside & (grid.clearance >= _CORE - 1e-3))
     order = cores[np.argsort(-grid.clearance.ravel()[cores], kind="stable")]
-    _flood(order, grid.clearance.ravel(), shape[1], grid.labels.ravel())
+    _flood(order, grid.clearance.ravel(), _may_be_doorway(points, grid).ravel(), shape[1], grid.labels.ravel())
     for _ in range(round(_CORE / cell)):  # grow the cores back to the walls
         grown = ndimage.maximum_filter(grid.labels, 3)
         np.copyto(grid.labels, grown, where=inside & (grid.labels == 0))
@@ -98,6 +98,14 @@ def _hidden_stretches(points: Points, faces: list[Face], grid: Regions, walls: n
             yield np.array([start, end])
 
 
+def _may_be_doorway(points: Points, grid: Regions) -> np.ndarray:
+    """bool [X, Y]. Under a ceiling that runs on with no lintel, a narrow place is a doorway only beside a door."""
+    roofed, doors = np.zeros((2, *grid.labels.shape), bool)
+    roofed[grid.cells(points.xyz[points.ceiling, :2])] = True
+    doors[grid.cells(points.xyz[points.roles == Role.DOOR, :2])] = True
+    return ~_closed(roofed, 0.25 / grid.cell) | ndimage.maximum_filter(doors, int(_DOORWAY / grid.cell) | 1)
+
+
 def _closed(mask: np.ndarray, cells: float) -> np.ndarray:
     size = int(cells) | 1
     return ndimage.minimum_filter(ndimage.maximum_filter(mask, size), size, mode="constant")
@@ -117,7 +125,7 @@ def _root(parents: np.ndarray, basin: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _flood(order: np.ndarray, clearance: np.ndarray, stride: int, labels: np.ndarray) -> None:
+def _flood(order: np.ndarray, clearance: np.ndarray, doorways: np.ndarray, stride: int, labels: np.ndarray) -> None:
     """A watershed over the cells in `order` of falling clearance. Basins merge unless they meet in a doorway."""
     parents, widths, count = np.arange(len(order) + 1), np.zeros(len(order) + 1), 0
     for cell in order:
@@ -131,7 +139,8 @@ def _flood(order: np.ndarray, clearance: np.ndarray, stride: int, labels: np.nda
         for other in (cell - 1, cell + 1, cell - stride, cell + stride):
             basin = _root(parents, labels[other])
             narrower = min(widths[own], widths[basin])
-            if basin and basin != own and (width > min(_DOORWAY, _NARROWING * narrower) or narrower < _NARROWEST):
+            parted = doorways[cell] and width <= min(_DOORWAY, _NARROWING * narrower) and narrower >= _NARROWEST
+            if basin and basin != own and not parted:
                 own, basin = min(own, basin), max(own, basin)  # the earlier basin is the wider
                 parents[basin] = own
         labels[cell] = own

@@ -61,9 +61,9 @@ class SeenWalls:
 
     def sides(self, polygon: shapely.Polygon, room: int) -> list[Piece]:
         rings = (np.array(ring.coords) for ring in shapely.get_rings(polygon))
-        return [self._side(a, b, room) for ring in rings for a, b in pairwise(ring) if np.hypot(*(b - a)) > 1e-3]
+        return [self.side(a, b, room) for ring in rings for a, b in pairwise(ring) if np.hypot(*(b - a)) > 1e-3]
 
-    def _side(self, start: np.ndarray, end: np.ndarray, room: int) -> Piece:
+    def side(self, start: np.ndarray, end: np.ndarray, room: int = 0) -> Piece:
         side = Piece(start, end, (room,), np.zeros(count_columns(np.hypot(*(end - start))), bool), 0.0)
         places, top = np.linspace(start, end, 2 * len(side.seen) + 1)[1::2], 0.0
         for number in self._index.query(shapely.LineString([start, end]), "dwithin", _ON_FACE):
@@ -140,6 +140,8 @@ def _overlap(front: Piece, back: Piece) -> tuple[float, float, float] | None:
         return None
     if back.free and back.rooms and (not front.free or front.rooms != back.rooms):
         return None
+    if not back.rooms:  # the outside of a wall gives the thickness of all of it, or else is something beyond it
+        first, last = (0, front.length) if last - first > 0.6 * front.length else (0, 0)
     return (float(depth), first, last) if last - first >= 0.25 and -0.02 < depth <= THICKEST else None
 
 

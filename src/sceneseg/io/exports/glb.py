@@ -11,7 +11,10 @@ from sceneseg.core.palette import point_colors
 from sceneseg.geometry.rows import is_flat
 from sceneseg.io.exports.parts import Part, split_parts
 from sceneseg.io.exports.tables import FORMAT_VERSION
+from sceneseg.io.mesh import to_linear
 from sceneseg.io.writing import printable
+
+_UNSIGNED_SHORT = 5123  # glTF's code
 
 
 def write(result: Labels, path: Path) -> None:
@@ -34,7 +37,22 @@ def write(result: Labels, path: Path) -> None:
             shape.metadata = facts.get(part.instance, {"name": part.name})
             node = trimesh.util.unique_name(f"{name} ({index + 1})" if index else name, set(scene.graph.nodes))
             scene.add_geometry(shape, node, node, transform=trimesh.transformations.translation_matrix(offset))
-    path.write_bytes(scene.export(file_type="glb"))
+    path.write_bytes(trimesh.exchange.gltf.export_glb(scene, buffer_postprocessor=_make_colors_linear))
+
+
+def _make_colors_linear(buffers: dict, tree: dict) -> None:
+    """glTF's vertex colours are linear, and trimesh writes sRGB bytes. Linear bytes would lose the dark tones."""
+    accessors, keys, views = list(tree["accessors"].values()), list(buffers), set()
+    for primitive in (primitive for mesh in tree["meshes"] for primitive in mesh["primitives"]):
+        if "COLOR_0" in primitive["attributes"]:
+            accessor = accessors[primitive["attributes"]["COLOR_0"]]
+            accessor["componentType"] = _UNSIGNED_SHORT
+            for bound in ("min", "max"):
+                accessor.pop(bound, None)
+            views.add(accessor["bufferView"])
+    for view in views:
+        light = to_linear(np.frombuffer(buffers[keys[view]], np.uint8))
+        buffers[keys[view]] = (light * 65535).round().astype("<u2").tobytes()
 
 
 def _to_y_up(up: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import laspy
+import lazrs
 import numpy as np
 
 from sceneseg.core.errors import SceneSegError
@@ -14,7 +15,7 @@ from sceneseg.core.scan import Scan
 from sceneseg.io.columns import LABEL_FIELDS, carried_fields, field_name
 from sceneseg.io.exports.ply import object_scores
 from sceneseg.io.exports.tables import FORMAT_VERSION
-from sceneseg.io.formats.las import CHUNK, RGB, attribute_columns
+from sceneseg.io.formats.las import CHUNK, RGB, attribute_columns, height_factor
 
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 _USER_ID = "sceneseg"
@@ -29,12 +30,16 @@ def write(result: Labels, path: Path) -> None:
     columns = _input_columns(scan) | {name: values for name, values in labels if values is not None}
     columns = _declare(header, columns)
     extended = _describe(header, result.classes)
-    with laspy.open(path, "w", header=header, encoding_errors="replace") as writer:
-        for start in range(0, len(scan), CHUNK):
-            rows = start + np.flatnonzero(finite[start : start + CHUNK])
-            writer.write_points(_records(writer.header, scan, columns, rows))
-        if extended:
-            writer.write_evlrs(extended)
+    stretch = np.array([1, 1, height_factor(header)])  # the reader gave heights the unit of x and y
+    try:
+        with laspy.open(path, "w", header=header, encoding_errors="replace") as writer:
+            for start in range(0, len(scan), CHUNK):
+                rows = start + np.flatnonzero(finite[start : start + CHUNK])
+                writer.write_points(_records(writer.header, scan.points[rows] / stretch, scan, columns, rows))
+            if extended:
+                writer.write_evlrs(extended)
+    except lazrs.LazrsError as error:  # the compressor hides the OSError of a failed write
+        raise OSError("the compressed points could not be written, as when the disk is full") from error
 
 
 def _kept_header(scan: Scan) -> laspy.LasHeader:
@@ -120,10 +125,10 @@ def _describe(header: laspy.LasHeader, classes: list[str]) -> laspy.vlrs.vlrlist
 
 
 def _records(
-    header: laspy.LasHeader, scan: Scan, columns: dict[str, np.ndarray], rows: np.ndarray
+    header: laspy.LasHeader, places: np.ndarray, scan: Scan, columns: dict[str, np.ndarray], rows: np.ndarray
 ) -> laspy.ScaleAwarePointRecord:
     records = laspy.ScaleAwarePointRecord.zeros(len(rows), header=header)
-    steps = np.round((scan.points[rows] - header.offsets) / header.scales)
+    steps = np.round((places - header.offsets) / header.scales)
     if np.abs(steps + 0.5).max(initial=0) > 2**31:
         raise SceneSegError("The points were moved beyond the range of their LAS header. Export them as PLY.")
     records["X"], records["Y"], records["Z"] = steps.astype(np.int32).T
