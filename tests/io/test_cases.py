@@ -30,6 +30,7 @@ def test_files(shared_data):
         assert (np.abs(read(name).colors - truth["mesh_colors"].astype(int)).max(1) <= 1).mean() > 0.98, name
     for name in ("gltfpack_style.glb", "emissive_only.glb"):
         assert (read(name).colors.argmax(1) == 1).all(), name
+    assert np.ptp(read("metres_with_height_in_feet.las").points[:, 2]) == pytest.approx(2.4, abs=0.03)
     for name, count in {"splat_invisible.ply": 2000, "unflagged_zeros.e57": 4000}.items():
         hidden = np.isnan(read(name).visible().points[:, 0])
         assert hidden[-count:].all() and hidden.sum() == count

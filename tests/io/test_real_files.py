@@ -26,7 +26,8 @@ def test_one_survey_reads_alike_in_four_formats(shared_data):
 
 def test_las(shared_data):
     for path in files(shared_data, "las/*"):
-        np.testing.assert_array_equal(read_scan(path).points, laspy.read(path).xyz)
+        heights = 0.304800609601219 if "copc" in path.name else 1  # it declares metres, and heights in US feet
+        np.testing.assert_array_equal(read_scan(path).points, laspy.read(path).xyz * [1, 1, heights])
 
 
 def test_pcd(shared_data):

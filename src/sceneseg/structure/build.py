@@ -57,7 +57,7 @@ def _add_storey(structure: Structure, level: float, points: Points, labelled: bo
     structure.storeys.append(storey)
     for space in spaces:
         structure.rooms.append(_room(structure, storey, space))
-    for piece in find_walls([space.polygon for space in spaces], seen):
+    for piece in find_walls([space.polygon for space in spaces], seen, points):
         floor, ceiling = spaces[piece.rooms[0]].floor or 0.0, spaces[piece.rooms[0]].ceiling
         top = ceiling if ceiling is not None else piece.top or max(face.top for face in faces)
         line = np.array([piece.start, piece.end]) - piece.normal * (piece.thickness or 0) / 2

@@ -147,11 +147,16 @@ def _squared(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return middle - half, middle + half
 
 
+def _wall_beside(near: Points, reach: float) -> float:
+    """Square metres of wall that run along a line, within `reach` metres of it. `near` is in the line's frame."""
+    parallel = (near.roles == Role.WALL) & (np.abs(near.normals[:, 1]) > 0.9)
+    return float(near.areas[parallel & (np.abs(near.xyz[:, 1]) < reach)].sum())
+
+
 def _is_glass_wall(points: Points, start: np.ndarray, end: np.ndarray) -> bool:
     """Whether a line of window stands by itself, and is not the pane in a wall."""
-    near = points.along(start, end, 0.45, 0.45)
     length = np.hypot(*(end - start))
-    return bool(length > 0.8 and near.areas[(near.roles == Role.WALL) & (near.z < HEADROOM)].sum() < 0.15 * length)
+    return bool(length > 0.8 and _wall_beside(points.along(start, end, 0.45, 0.45), 0.45) < 0.2 * length)
 
 
 def _behind_curtains(points: Points) -> list[Face]:
@@ -170,10 +175,7 @@ def _behind_curtains(points: Points) -> list[Face]:
         y = near.xyz[:, 1]
         indoors = near.has_role(Role.FLOOR, Role.CEILING, Role.THING)
         left, right = (near.areas[indoors & (side * y > 0.3)].sum() for side in (1, -1))
-        walled = near.areas[
-            near.has_role(Role.WALL, Role.WINDOW) & (np.abs(y) < 0.35) & (np.abs(near.normals[:, 1]) > 0.9)
-        ].sum()
-        if walled < 0.3 * np.ptp(span) and min(left, right) < 0.25 * max(left, right):
+        if _wall_beside(near, 0.35) < 0.3 * np.ptp(span) and min(left, right) < 0.25 * max(left, right):
             back = direction[::-1] * (1, -1) * _BEHIND_CURTAIN
             ends = (start + back, end + back) if left > right else (end - back, start - back)
             whole = np.ones(count_columns(np.hypot(*(end - start))), bool)
@@ -181,24 +183,38 @@ def _behind_curtains(points: Points) -> list[Face]:
     return faces
 
 
+def _walls_overhead(near: Points, on_line: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """bool [columns]: where a line that shows only overhead is a lintel, or a wall behind furniture; and no beam.
+
+    `low` marks the columns in which it shows lower down.
+    """
+    count, above = len(low), on_line & (near.z >= HEADROOM)
+    high, column, found = cover(near, above, count) > 0.06, columns_of(near.xyz[:, 0], count), np.zeros(count, bool)
+    eye_level = ~near.level & ~on_line & (near.z > 1.3) & (near.z < HEADROOM)
+    screened = cover(near, eye_level & (near.roles != Role.WALL), count, 7) > 0.1
+    passable = crossed(near, near.level & (near.z < HEADROOM), count)
+    backed = cover(near, eye_level & (near.roles == Role.WALL) & (np.abs(near.xyz[:, 1]) < 0.35), count) > 0.1
+    for first, last in runs(high & ~low, gap=0.1):
+        width, underside = (last - first) * COLUMN, near.z[above & (column >= first) & (column < last)].min(initial=9)
+        is_lintel = width <= min(_WIDEST_LINTEL, 2.5 * (low & high).sum() * COLUMN) and underside < _HIGHEST_LINTEL
+        is_hidden = screened[first:last].mean() > 0.6 and (passable | backed)[first:last].mean() < 0.3
+        found[first:last] = is_lintel or is_hidden
+    return found
+
+
 def _describe(points: Points, start: np.ndarray, end: np.ndarray) -> Face | None:
     """What stands along a line, and which way it faces. None if it is only a beam."""
     near, count = points.along(start, end, _FURNITURE, _FURNITURE), count_columns(np.hypot(*(end - start)))
     y, level = near.xyz[:, 1], near.level
-    on_line = near.has_role(Role.WALL, Role.WINDOW, Role.DOOR) & ~level & (np.abs(y) < _FLAT + 0.025)
+    on_line = near.has_role(Role.WALL, Role.WINDOW, Role.DOOR) & ~level & (np.abs(y) < _FLAT)
     low = cover(near, on_line & (near.z > 0.1) & (near.z < HEADROOM), count) > 0.2
-    high = cover(near, on_line & (near.z >= HEADROOM), count) > 0.06
-    passable, seen = crossed(near, level & (near.z < HEADROOM), count), low.copy()
-    screened = cover(near, ~level & ~on_line & (near.z > 1.3) & (near.z < HEADROOM), count, 7) > 0.1
     column = columns_of(near.xyz[:, 0], count)
-    for first, last in runs(high & ~low, gap=0.1):
-        width = (last - first) * COLUMN
-        overhead = near.z[on_line & (near.z >= HEADROOM) & (column >= first) & (column < last)]
-        is_lintel = width <= min(_WIDEST_LINTEL, 2.5 * low.sum() * COLUMN) and overhead.min(initial=9) < _HIGHEST_LINTEL
-        seen[first:last] = is_lintel or (passable[first:last].mean() < 0.3 and screened[first:last].mean() > 0.5)
+    seen = low | _walls_overhead(near, on_line, low)
     if not seen.any():
         return None
-    top = float(np.quantile(near.z[on_line], 0.98))
+    tops = np.zeros(count // 4 + 1)
+    np.maximum.at(tops, column[on_line] // 4, near.z[on_line])
+    top = float(np.quantile(tops[tops > 0], 0.65))  # a lamp over a low wall does not make it tall
     roof = near.z[near.ceiling & ~on_line & (np.abs(y) < 0.3)]
     reaches_roof = len(roof) < count or top > min(np.median(roof) - 0.45, 2.4)
     beside = (level | near.has_role(Role.THING, Role.CURTAIN)) & (np.abs(y) > 0.02) & (np.abs(y) < 0.08) & seen[column]

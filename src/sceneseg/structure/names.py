@@ -25,6 +25,7 @@ _SIGNS: dict[str, dict[str, float]] = {
     "utility room": {"washing machine": 1.5, "clothes dryer": 1.5, "copier": 1.2, "ironing board": 0.5},
 }
 ROOM_NAMES = (*_SIGNS, "dining room", "meeting room", "hallway", "closet", "room")
+_SMALL = {"bedroom": 30, "bathroom": 15}  # square metres beyond which these names need more to go by
 _HALLWAY = 2.3  # metres: the greatest width of one
 _CLOSET = 2.5  # square metres
 
@@ -34,14 +35,15 @@ def room_uses(objects: Sequence[SceneObject], area: float, width: float, doorway
 
     A class adds its weight times the score of its best object, half that for its second, and so on.
     """
-    scores, counts = Counter[str](), Counter[str]()
+    totals, counts = dict.fromkeys(_SIGNS, 0.0), Counter[str]()
     for item in sorted(objects, key=lambda item: -item.score):
         kinds = kinds_of(item.name)
         for name, signs in _SIGNS.items():
             weight = next((signs[kind] for kind in kinds if kind in signs), 0)
-            scores[name] += weight * item.score / 2 ** counts[kinds[0]]  # type: ignore[assignment]
+            totals[name] += weight * item.score / 2 ** counts[kinds[0]]
         counts.update(kinds)
-    totals = dict[str, float](scores)
+    for name in _SMALL:  # one mistaken bed does not name a hall
+        totals[name] *= min(1, _SMALL[name] / area) ** 2
     if counts["table"] > counts["desk"] + counts["nightstand"] + counts["coffee table"] and counts["chair"] >= 4:
         at_work = counts["board"] or counts["office chair"] or counts["monitor"] or counts["projector screen"]
         totals["meeting room" if at_work else "dining room"] = 1.1 + 0.1 * min(counts["chair"] - 4, 8)

@@ -14,6 +14,8 @@ from sceneseg.structure.types import OpeningKind
 from sceneseg.structure.walls import Piece
 
 _NARROWEST_DOOR, _WIDEST_DOOR = 0.5, 1.08  # metres; a wider doorway with no door or frame is a passage
+_USUAL_DOOR = 0.85  # metres
+_WIDEST_LEAF = 1.3  # metres of doorway that one open leaf may account for
 _SMALLEST_WINDOW = 0.35  # metres
 _DEEPEST = 0.45  # metres behind the face of a wall whose back was not seen, within which its doors and panes lie
 _SKIN = 0.03  # metres from a face within which a point is on it
@@ -52,6 +54,14 @@ class Elevation:
         self.on_faces = ((np.abs(self.y) < _SKIN) | on_back) & ~near.level & near.has_role(Role.WALL, Role.NONE)
         self.recessed = (self.y < -_SKIN) & (self.y > _SKIN - self.depth) & ~self.floor & (self.z > 0.1)
         self.body = (self.z > _BODY[0]) & (self.z < _BODY[1])
+        self.solid = self.in_wall & (self.y > -0.25) & (self.z < _BODY[1])
+        facing = np.abs(near.normals)
+        self.ajar = (near.roles == Role.DOOR) & (facing[:, 1] < 0.97) & (facing[:, 0] > 0.25)
+        # The rest have a flag for each column.
+        glazed = self.cover(self.solid & near.has_role(Role.DOOR, Role.WINDOW) & ~self.ajar, 1) > 0.08
+        self.empty = (self.cover(self.solid & ~self.ajar, 1) < 0.25) & ~glazed
+        self.lintel = self.cover(self.on_faces & (self.z > HEADROOM)) > 0.06
+        self.approach = self.cover(self.floor & (self.y > 0) & (self.y < 0.3), 5) > 0.05
 
     def cover(self, chosen: np.ndarray, window: int = 3) -> np.ndarray:
         return cover(self.near, chosen, self.count, window)
@@ -79,8 +89,10 @@ def find_gaps(points: Points, wall: Piece) -> list[Gap]:
     if wall.length < _SMALLEST_WINDOW + 0.1:
         return []
     view, gaps = Elevation(points, wall), list[Gap]()
-    found = _open_doorways(view), _shut_doors(view), _with_curtains(view, _windows(view))
-    for candidates, margin in zip(found, (-0.1, 0.25, -0.1), strict=True):  # a leaf may lie flat beside its doorway
+    found = _open_doorways(view), _doorways_by_leaves(view), _shut_doors(view), _with_curtains(view, _windows(view))
+    for candidates, margin in zip(
+        found, (-0.1, 0.25, 0.25, -0.1), strict=True
+    ):  # a leaf may lie flat beside its doorway
         for gap in candidates:
             if all(gap.left > other.right + margin or gap.right < other.left - margin for other in gaps):
                 gaps.append(gap)
@@ -89,28 +101,40 @@ def find_gaps(points: Points, wall: Piece) -> list[Gap]:
 
 def _open_doorways(view: Elevation) -> list[Gap]:
     """Holes that reach the floor. A hole is no shadow if the floor runs into it, or if nothing stands before it."""
-    near, is_door = view.near, view.near.roles == Role.DOOR
-    ajar = is_door & (np.abs(near.normals[:, 1]) < 0.97) & (np.abs(near.normals[:, 0]) > 0.25)
-    solid = view.in_wall & (view.y > -0.25) & (view.z < _BODY[1])
-    glazed = view.cover(solid & near.has_role(Role.DOOR, Role.WINDOW) & ~ajar, 1) > 0.08
-    empty = (view.cover(solid & ~ajar, 1) < 0.25) & ~glazed
+    is_door, gaps = view.near.roles == Role.DOOR, []
     threshold = view.cover(view.floor & (view.y < -_SKIN) & (view.y > -0.2), 5) > 0.015
-    lintel = view.cover(view.on_faces & (view.z > HEADROOM)) > 0.06
     hidden = view.cover(view.body & (view.y > 0.06) & (view.y < 0.8) & ~is_door, 5) > 0.3
-    approach = view.cover(view.floor & (view.y > 0) & (view.y < 0.3), 5) > 0.05
-    passable, gaps = threshold | (lintel & approach & ~hidden), []
-    for first, last in runs(empty, gap=COLUMN, least=_NARROWEST_DOOR - 0.1):
-        left, right = _jambs(view, solid & (view.y < _SKIN), first * COLUMN, last * COLUMN)
-        bounded, leaf = first > 0 and last < view.count, _leaf(view, left, right)
-        is_plain = bounded or lintel[first:last].mean() > 0.5 or len(view.wall.rooms) > 1
-        is_hole = is_plain and passable[first:last].mean() >= 0.5
-        if right - left < _NARROWEST_DOOR or not (is_hole or (leaf is not None and right - left < 1.3)):
+    passable = threshold | (view.lintel & view.approach & ~hidden)
+    for first, last in runs(view.empty, gap=COLUMN, least=_NARROWEST_DOOR - 0.1):
+        bounded = first > 0 and last < view.count
+        if not (bounded or view.lintel[first:last].mean() > 0.5 or len(view.wall.rooms) > 1):
+            continue
+        left, right = _jambs(view, first * COLUMN, last * COLUMN)
+        if right - left < _NARROWEST_DOOR or passable[first:last].mean() < 0.5:
             continue
         at_jambs = [is_door & view.in_wall & view.between(end - 0.1, end + 0.1) for end in (left, right)]
-        framed = min(near.areas[jamb].sum() for jamb in at_jambs) > 0.06
-        kind: OpeningKind = "door" if framed or right - left <= _WIDEST_DOOR + 0.2 * (leaf is not None) else "passage"
-        top = _head(view, view.in_wall & ~ajar, left, right)
-        gaps.append(Gap(kind, left, right, 0.0, top, not bounded and top is None, leaf if kind == "door" else None))
+        framed = min(view.near.areas[jamb].sum() for jamb in at_jambs) > 0.06
+        leaf, top = _leaf(view, left, right), _head(view, left, right)
+        if framed or right - left <= (_WIDEST_DOOR if leaf is None else _WIDEST_LEAF):
+            gaps.append(Gap("door", left, right, 0.0, top, not bounded and top is None, leaf))
+        else:
+            gaps.append(Gap("passage", left, right, 0.0, top, not bounded and top is None))
+    return gaps
+
+
+def _doorways_by_leaves(view: Elevation) -> list[Gap]:
+    """Where a door stands out from the wall, its doorway is on the side that has no wall and the more floor."""
+    root, gaps = (view.near.roles == Role.DOOR) & view.body & (view.y > 0.12) & (view.y < 0.3), []
+    for first, last in runs(view.cover(root, 1) > 0.5):
+        hinge, choices = (first + last) / 2 * COLUMN, []
+        for left in (hinge, hinge - _USUAL_DOOR):
+            columns = slice(*columns_of(np.array([left + 0.1, left + _USUAL_DOOR - 0.1]), view.count))
+            if left > -0.15 and left + _USUAL_DOOR < view.wall.length + 0.15 and view.empty[columns].mean() > 0.8:
+                choices.append((view.approach[columns].mean(), left))
+        if choices and max(choices)[0] > 0.3:
+            left, right = np.clip(_jambs(view, max(choices)[1], max(choices)[1] + _USUAL_DOOR), 0, view.wall.length)
+            if (leaf := _leaf(view, left, right)) is not None:
+                gaps.append(Gap("door", float(left), float(right), 0.0, _head(view, left, right), True, leaf))
     return gaps
 
 
@@ -122,16 +146,17 @@ def _rows(values: np.ndarray, keys: np.ndarray, reduce: np.ufunc) -> np.ndarray:
     return reduce.reduceat(values[order], starts) if len(values) else values
 
 
-def _jambs(view: Elevation, solid: np.ndarray, left: float, right: float) -> tuple[float, float]:
+def _jambs(view: Elevation, left: float, right: float) -> tuple[float, float]:
     """The sides of a hole: in each row the solid points nearest to its middle, and of these the median."""
+    solid = view.solid & (view.y < _SKIN)
     before, after = solid & view.between(left - 0.2, left + 0.1), solid & view.between(right - 0.1, right + 0.2)
     lefts, rights = _rows(view.x[before], view.z[before], np.maximum), _rows(view.x[after], view.z[after], np.minimum)
     return float(np.median(lefts)) if len(lefts) > 1 else left, float(np.median(rights)) if len(rights) > 1 else right
 
 
-def _head(view: Elevation, solid: np.ndarray, left: float, right: float) -> float | None:
+def _head(view: Elevation, left: float, right: float) -> float | None:
     """The underside of the lintel over a hole."""
-    over = solid & view.between(left + 0.1, right - 0.1) & (view.z > _BODY[1])
+    over = view.in_wall & ~view.ajar & view.between(left + 0.1, right - 0.1) & (view.z > _BODY[1])
     lowest = _rows(view.z[over], view.x[over], np.minimum)
     return float(np.median(lowest)) if len(lowest) >= max(1, 2 * (right - left)) else None
 
@@ -139,7 +164,7 @@ def _head(view: Elevation, solid: np.ndarray, left: float, right: float) -> floa
 def _leaf(view: Elevation, left: float, right: float) -> np.ndarray | None:
     """[2, 2]: the hinge and the free edge of a door that stands open at one of the jambs."""
     away = (view.near.roles == Role.DOOR) & view.body & ((view.y > 0.15) | (view.y < -min(view.depth, 0.25) - 0.15))
-    xy, best, leaf = np.column_stack([view.x[away], view.y[away]]), 0.25, None
+    xy, best, leaf = np.column_stack([view.x[away], view.y[away]]), 0.4, None
     for hinge in np.array([(x, y) for x in (left, right) for y in (0, -min(view.depth, 0.25))]):
         offsets = (xy - hinge) @ (1, 1j)
         close = (np.abs(offsets) < right - left + 0.05) & ((offsets.imag > 0) == (hinge[1] == 0))
@@ -167,9 +192,7 @@ def _shut_doors(view: Elevation) -> list[Gap]:
     is_door = (view.near.roles == Role.DOOR) & (view.y < 0.12) & (view.y > -view.depth - 0.12)
     door, wall = view.cover(is_door & view.body, 1), view.cover(view.on_faces & view.body, 1)
     panel = view.recessed & (view.y > -0.25) & view.near.has_role(Role.WALL, Role.NONE, Role.DOOR)
-    recess = (
-        (view.cover(panel & view.body) > 1.0) & (wall < 0.3) & (view.cover(view.on_faces & (view.z > HEADROOM)) > 0.06)
-    )
+    recess = (view.cover(panel & view.body) > 1.0) & (wall < 0.3) & view.lintel
     spans = [(span, True) for span in runs((door > 0.1) & (door > 0.5 * wall), gap=0.15, least=_NARROWEST_DOOR + 0.05)]
     spans += [(span, False) for span in runs(recess, gap=0.1, least=0.6) if (span[1] - span[0]) * COLUMN <= 1.15]
     gaps = []

@@ -7,7 +7,7 @@ The lines of the nearby faces cut the plan into cells, and a minimum cut chooses
 where the price of a metre is least along a wall that was seen, so that hidden corners are completed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -37,11 +37,12 @@ class Outline:
 def fit_outlines(regions: Regions, faces: list[Face]) -> list[Outline]:
     """Polygons that do not overlap, the largest first."""
     faces = [face for face in faces if face.length > _SHORTEST_SLANT or np.abs(face.direction).min() < 1e-6]
-    index = shapely.STRtree([shapely.LineString([face.start, face.end]) for face in faces])
     areas = np.bincount(regions.labels.ravel()) * regions.cell**2
     windows, outlines = ndimage.find_objects(regions.labels), list[Outline]()
     large = areas >= _SMALLEST
     large[0] = False
+    faces = [replace(face, sided=face.sided and _fronts_a_room(face, regions, large)) for face in faces]
+    index = shapely.STRtree([shapely.LineString([face.start, face.end]) for face in faces])
     for label in sorted(np.flatnonzero(large), key=lambda label: -areas[label]):
         window, corner = windows[label - 1], [side.start for side in windows[label - 1]]
         mask = regions.labels[window] == label
@@ -59,6 +60,12 @@ def fit_outlines(regions: Regions, faces: list[Face]) -> list[Outline]:
         if polygon.area >= _SMALLEST:
             outlines.append(Outline(shapely.orient_polygons(polygon), float(regions.scanned[window][mask].mean())))
     return outlines
+
+
+def _fronts_a_room(face: Face, regions: Regions, large: np.ndarray) -> bool:
+    """If it does not, its front may have been mistaken for its back."""
+    places = np.linspace(face.start, face.end, 9)[1:-1] + 0.2 * face.direction[::-1] * (-1, 1)
+    return bool(large[regions.labels[regions.cells(places)]].mean() > 0.3)
 
 
 def _open_lines(rim: np.ndarray, is_open: np.ndarray, cell: float, faces: list[Face]) -> list[np.ndarray]:

@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from sceneseg.structure.faces import Face
-from sceneseg.structure.profiles import COLUMN, count_columns, runs
+from sceneseg.structure.points import Points, Role
+from sceneseg.structure.profiles import COLUMN, count_columns, cover, runs
 
 THICKEST = 0.6  # metres
 _THINNEST = 0.04  # metres; closer faces are one sheet, seen from both sides
@@ -78,7 +79,7 @@ class SeenWalls:
         return replace(side, top=top)
 
 
-def find_walls(polygons: list[shapely.Polygon], seen: SeenWalls) -> list[Piece]:
+def find_walls(polygons: list[shapely.Polygon], seen: SeenWalls, points: Points) -> list[Piece]:
     """The walls of a storey's rooms. `Piece.rooms` index `polygons`."""
     sides = [side for room, polygon in enumerate(polygons) for side in seen.sides(polygon, room)]
     sides += _free_sides(polygons, seen)
@@ -106,7 +107,7 @@ def find_walls(polygons: list[shapely.Polygon], seen: SeenWalls) -> list[Piece]:
     for side, taken in zip(sides, spans, strict=True):
         # What is left of a shared side, up to a wall's thickness, is where another wall meets it from behind.
         for low, high in _uncovered(0, side.length, taken, 0.3 if taken else 0) if not side.free else ():
-            pieces += _without_open_ends(side.part(low, high))
+            pieces += _without_open_ends(side.part(low, high), points)
     return pieces
 
 
@@ -155,10 +156,14 @@ def _uncovered(first: float, last: float, spans: list[tuple[float, float]], leas
     return parts
 
 
-def _without_open_ends(side: Piece) -> list[Piece]:
-    """The stretches of a side that are wall: those that were seen, with the short gaps between and beside them."""
-    pieces = []
-    for first, last in runs(side.seen, gap=2 * _UNSEEN, least=min(0.3, side.length / 2)):
+def _without_open_ends(side: Piece, points: Points) -> list[Piece]:
+    """The stretches of a side that were seen or that tall furniture hides, and short gaps next to them."""
+    if side.seen.all():
+        return [side]
+    near, pieces = points.along(side.start, side.end, 0.2, 0.9), []
+    screens = near.upright & near.has_role(Role.THING, Role.CURTAIN, Role.WINDOW) & (near.z > 0.9)
+    hidden = cover(near, screens, len(side.seen), 9) > 0.35
+    for first, last in runs(side.seen | hidden, gap=2 * _UNSEEN, least=min(0.3, side.length / 2)):
         low, high = first * COLUMN, last * COLUMN
         reach = min(_UNSEEN, 1.5 * (high - low))
         pieces.append(side.part(0 if low < reach else low, side.length if side.length - high < reach else high))

@@ -49,6 +49,7 @@ def read(path: Path) -> Scan:
                     columns.setdefault(name, np.zeros(count, values.dtype))[rows] = values
         if done < count:
             raise truncated(f"it holds {done:,} of the {count:,} points that its header promises")
+        points[:, 2] *= height_factor(header)
         template, in_degrees, (metres, _) = _without_points(header), _declares_degrees(header), _declared_units(header)
     if in_degrees and count and np.ptp(points[:, :2], axis=0).max() < np.ptp(points[:, 2]) / 100:
         raise FormatError("its coordinates are degrees. Project them to metres, such as UTM, first.")
