@@ -212,8 +212,8 @@ def _describe(points: Points, start: np.ndarray, end: np.ndarray) -> Face | None
     seen = low | _walls_overhead(near, on_line, low)
     if not seen.any():
         return None
-    tops = np.zeros(count // 4 + 1)
-    np.maximum.at(tops, column[on_line] // 4, near.z[on_line])
+    tops, leaning = np.zeros(count // 4 + 1), on_line | ((near.roles == Role.WALL) & (np.abs(y) < 0.1))
+    np.maximum.at(tops, column[leaning] // 4, near.z[leaning])
     top = float(np.quantile(tops[tops > 0], 0.65))  # a lamp over a low wall does not make it tall
     roof = near.z[near.ceiling & ~on_line & (np.abs(y) < 0.3)]
     reaches_roof = len(roof) < count or top > min(np.median(roof) - 0.45, 2.4)

@@ -8,16 +8,11 @@ from shapely.geometry.base import BaseGeometry
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import Labels, SceneObject
+from sceneseg.io.exports.furniture import furniture_of
 from sceneseg.structure import Opening, Room, Storey, Structure, Wall, structure_of
-from sceneseg.structure.points import kinds_of
-from sceneseg.structure.relations import footprint
 from sceneseg.structure.walls import THICKEST
 
 ASSUMED_THICKNESS = 0.15  # metres, for a wall of which one face was seen
-_SMALLEST = 0.08  # square metres of furniture
-_LOOSE = {"bag", "basket", "blanket", "book", "bottle", "box", "clothes", "container", "guitar", "object", "person"}
-_LOOSE |= {"pillow", "shoe", "suitcase", "towel", "toy", "trash can", "computer tower", "rug", "picture", "board"}
-_FITTED = {"sink", "counter", "stove", "bathroom cabinet"}  # drawn although they do not stand on the floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +46,7 @@ class Drawing:
     rooms: list[tuple[Room, shapely.Polygon]]
     walls: list[WallShape]
     openings: list[OpeningShape]
-    furniture: list[tuple[SceneObject, np.ndarray]]  # with its corners [4, 2]; the largest first
+    furniture: list[tuple[SceneObject, np.ndarray]]  # with its outline [k, 2]; the largest first
 
     def wall_mass(self, inferred: bool) -> BaseGeometry:
         """The walls that were seen, or the others, as one shape with the openings cut out."""
@@ -69,11 +64,7 @@ def draw_storeys(labels: Labels) -> list[Drawing]:
     structure = structure_of(labels)
     if not structure.rooms:
         raise SceneSegError("No room was found: a plan needs a scan with walls and a floor. Export a cloud or a table.")
-    standing = {relation.subject for relation in structure.relations if relation.kind == "on floor"}
-    furniture = sorted(
-        (item for item in labels.objects if _is_furniture(item, item.id in standing)),
-        key=lambda item: -item.box.size[0] * item.box.size[1],
-    )
+    furniture = furniture_of(labels, structure)
     drawings = []
     for storey in structure.storeys:
         rooms = {room.id: (room, structure.polygon(room)) for room in structure.rooms if room.storey == storey.id}
@@ -82,7 +73,7 @@ def draw_storeys(labels: Labels) -> list[Drawing]:
             openings = [
                 _opening_shape(structure, o, walls[o.wall], rooms) for o in structure.openings if o.wall in walls
             ]
-            pieces = [(item, footprint(item.box, structure.frame)) for item in furniture if item.room in rooms]
+            pieces = [(item, outline) for item, outline in furniture if item.room in rooms]
             drawings.append(Drawing(storey, list(rooms.values()), list(walls.values()), openings, pieces))
     return drawings
 
@@ -95,12 +86,6 @@ def polygons_of(shape: BaseGeometry) -> list[shapely.Polygon]:
 def rings_of(polygon: shapely.Polygon) -> list[np.ndarray]:
     """Its outline and holes, each [k, 2] without the first corner repeated."""
     return [np.array(ring.coords[:-1]) for ring in shapely.get_rings(polygon)]
-
-
-def _is_furniture(item: SceneObject, is_standing: bool) -> bool:
-    kinds = kinds_of(item.name)
-    is_large = item.box.size[0] * item.box.size[1] >= _SMALLEST and item.box.size[1] > 0.12
-    return is_large and (bool(_FITTED.intersection(kinds)) or (is_standing and not _LOOSE.intersection(kinds)))
 
 
 def _rectangle(middle: np.ndarray, axes: np.ndarray, length: float, depth: float) -> np.ndarray:

@@ -19,7 +19,7 @@ _FLOOR = "#f9f3e6"
 _SCALES = 25, 50, 100  # 1:n. The first at which a storey fits on A3 is used; beyond the last, the sheet grows
 _LONGEST, _WIDEST = 340, 230  # millimetres
 _MARGIN, _HEAD, _FOOT, _NARROWEST = 24, 14, 20, 180  # millimetres
-_ROUND = {"toilet", "plant", "stool", "lamp", "fan"}
+_SOFT = {"chair", "sofa", "bed"}
 _BASINS = {"bathtub", "sink", "shower"}
 
 
@@ -98,25 +98,16 @@ class Panel:
 
     def draw_furniture(self, item: SceneObject, corners: np.ndarray, floor: shapely.Polygon) -> BaseGeometry:
         """Draw what of it lies in its room and is not covered by larger pieces, and give that."""
-        kinds, middle = kinds_of(item.name), corners.mean(0)
-        halves = np.array([corners[0] - corners[1], corners[0] - corners[3]]) / 2
-        skew = (np.angle(halves[0] @ (1, 1j)) + np.pi / 4) % (np.pi / 2) - np.pi / 4
-        if abs(skew) < np.radians(5):
-            halves = halves @ np.array([[np.cos(skew), -np.sin(skew)], [np.sin(skew), np.cos(skew)]])
-        if _ROUND.intersection(kinds):
-            angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-            whole = shapely.Polygon(middle + np.column_stack([np.cos(angles), np.sin(angles)]) @ halves)
-        else:
-            radius = min(0.09 if {"chair", "sofa", "bed"}.intersection(kinds) else 0.015, item.box.size[1] / 3)
-            box = shapely.Polygon(middle + np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) @ halves)
-            whole = box.buffer(-radius).buffer(radius, quad_segs=4)
+        kinds = kinds_of(item.name)
+        radius = min(0.09 if _SOFT.intersection(kinds) else 0.015, item.box.size[1] / 4)
+        whole = shapely.Polygon(corners).buffer(-radius).buffer(radius, quad_segs=4)
         shape, is_basin = whole.intersection(floor), bool(_BASINS.intersection(kinds))
         for other in self.drawn if not is_basin else ():
             shape = shape.difference(other) if shape.intersects(other) else shape
         shape = max(
             polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4)), key=lambda p: p.area, default=shapely.Polygon()
         )
-        if shape.area < 0.4 * whole.area:
+        if shape.area <= 0.4 * whole.area:
             return shapely.Polygon()
         self.fill(shape, "white", _FURNITURE, "furniture", f"{item.name} {item.id}")
         if is_basin:
