@@ -188,6 +188,7 @@ def test_las_heights_in_their_own_unit(record, units, factor, tmp_path):
     assert height_factor(laspy.read(path).header) == pytest.approx(factor)
     scan = read_scan(path)
     assert scan.units == units
+    np.testing.assert_allclose(scan.points, POINTS, atol=1e-5)
 
 
 def test_las_in_degrees_is_refused(tmp_path):
