@@ -109,19 +109,58 @@ def test_the_best_match(finder, text, meant):
     assert len(matches) == 1 or matches.scores[0] > 1.05 * matches.scores[1]
 
 
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("go to the desk", ["desk"]),
+        ("the desk, the door and the window", ["desk", "door", "window"]),
+        ("everything but the chairs and the boxes", ["desk", "door", "table", "window"]),
+        ("all chairs except the red one", ["chair corner", "chair east", "chair middle"]),
+        ("everything on the table", ["box top"]),
+        ("the boxes on the floor", ["box door", "box low"]),
+        ("the two chairs closest to the window", ["chair east", "chair west"]),
+    ],
+)
+def test_all_that_fit_and_no_others(finder, text, meant):
+    assert sorted(found(finder, text)) == meant
+
+
+def test_anchors_are_counted(finder):
+    assert found(finder, "the thing next to two chairs")[0] in ("desk", "window", "box low")
+
+
+def test_an_object_has_one_id_in_every_answer(finder):
+    assert finder.find("the red chair").ids[0] == list(PARTS).index("chair west") - 5
+    assert finder.find("floor").ids[0] >= len(PARTS) - 5
+
+
+def test_the_scores_of_rivals_for_one_description_are_shares(finder):
+    clear, unclear = (finder.find(text).scores for text in ("the blue chair", "the chair next to the desk"))
+    assert clear.sum() < 1 and unclear.sum() < 1
+    assert unclear[0] == pytest.approx(unclear[1], abs=0.05) and unclear[0] < 0.5 < clear[0]
+
+
+def test_relevance_is_highest_on_the_best_match(finder):
+    assert list(PARTS)[finder.relevance("the box under the desk").argmax()] == "box low"
+
+
 def test_a_word_finds_all_of_its_kind(finder):
     assert sorted(found(finder, "boxes")) == ["box door", "box low", "box top"]
     boxes = finder.find("boxes")
     assert set(boxes.classes) == {"box"} and set(boxes.scores.round(2)) == {1}
 
 
-@pytest.mark.parametrize("text", ["the bed", "a large red piano in the corner, next to the desk", "the ceiling", "?"])
+@pytest.mark.parametrize(
+    "text",
+    ["the bed", "a large red piano in the corner, next to the desk", "the ceiling", "?", "everything on the piano"],
+)
 def test_what_is_absent_is_not_found(finder, text):
     assert len(finder.find(text)) == 0
 
 
 def test_an_absent_anchor_is_passed_over(finder):
     assert found(finder, "the red chair next to the piano") == found(finder, "the red chair")
+    assert finder.find("the red chair next to the piano").notes == ("Found no piano to go by.",)
 
 
 def test_colour_words_do_no_harm_without_colours(image_model):

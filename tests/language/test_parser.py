@@ -10,18 +10,46 @@ from sceneseg.pipeline.language.parser import parse
 
 def outline(thing):
     """Such as "red chair on(rug)". A "?" marks a relation that may be meant of something else."""
-    words = [*thing.colors, *thing.sizes, *thing.looks, *thing.places, *(f"not-{word}" for _, word in thing.denied)]
-    words += [f"#{thing.rank + 1}"] * bool(thing.rank) + ["/".join(thing.nouns) or "thing"]
+    words = [*thing.colors, *thing.sizes, *thing.looks, *thing.places, *(f"not-{word}" for word in thing.denied)]
+    words += [f"#{thing.rank + 1}"] * bool(thing.rank) + [f"{thing.count}x"] * bool(thing.count)
+    words.append("/".join(thing.nouns).upper() if thing.is_room else "/".join(thing.nouns) or "thing")
     for relation in thing.relations:
         anchors = ", ".join(map(outline, relation.anchors))
-        words.append(f"{'not-' * relation.denied}{relation.kind}{'?' * (relation.weight < 1)}({anchors})")
+        words.append(f"{'not-' * relation.denied}{relation.kind}{'?' * (relation.weight < 0.8)}({anchors})")
     return " ".join(words)
+
+
+def read(text):
+    request = parse(text)
+    return " - ".join([" + ".join(map(outline, request.targets)), *map(outline, request.excluded)])
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Chairs", "chairs"),
+        ("Chairs", "Chairs"),
+        ("scoot over to the dresser", "dresser"),
+        ("Could you switch off the radiator, please?", "radiator"),
+        ("pop this in the microwave", "microwave"),
+        ("where did we put the spanner?", "spanner"),
+        ("how many lamps are on the desk", "lamps on(desk)"),
+        ("what is under the bed?", "thing under(bed)"),
+        ("sofas, lamps and a clock", "sofas + lamps + clock"),
+        ("all objects excluding doors and windows", "thing - doors - windows"),
+        ("anything that isn't a couch", "thing - couch"),
+        ("all chairs but the red one", "chairs - red chairs"),
+        ("the 3 biggest boxes", "largest 3x boxes"),
+        ("the desk with two monitors", "desk with(2x monitors)"),
+        ("the larger of the two desks", "largest desks"),
+        ("der Mülleimer", "mülleimer"),
+        ("冰箱", "冰箱"),
+        ("wo ist das Sofa?", "sofa"),
+        ("go to the bedroom", "BEDROOM"),
+        ("the chair in the living room", "chair in(LIVING ROOM)"),
+        ("the door's handle", "door handle of(door)"),
+        ("the bowel", "bowel"),
+        ("xyzzy", "xyzzy"),
+        ("the flurbish chair", "flurbish chair"),
         ("theremin", "theremin"),
         ("the horse", "horse"),
         ("painting", "painting"),
@@ -32,13 +60,12 @@ def outline(thing):
         ("the light blue towel under the light", "pale blue towel under(light)"),
         ("the glass on the glass table", "glass on(glass table)"),
         ("an orange near the orange box", "orange near(orange box)"),
-        ("the desk in the living room surrounded by plants", "desk near(plants)"),
+        ("the desk surrounded by plants", "desk near(plants)"),
         ("a shelf with paper cranes on it", "shelf holds(paper cranes)"),
         ("the armchair facing the tv", "armchair faces(tv)"),
         ("the bed on the left when facing the door", "leftmost bed"),
-        ("chairs and tables", "chairs/tables"),
-        ("something to drink from", "cup/bottle"),
-        ("Where's the refridgerator?", "refrigerator"),
+        ("chairs and tables", "chairs + tables"),
+        ("Where's the refridgerator?", "refridgerator"),
         ("everything on the desk", "thing on(desk)"),
         ("the chair by the window", "chair near(window)"),
         ("the lamp right next to the bed", "lamp near(bed)"),
@@ -46,7 +73,6 @@ def outline(thing):
         ("the lamp between the bed and the door", "lamp between(bed, door)"),
         ("the plant beside the sofa and the tv", "plant near(sofa) near(tv)"),
         ("the cup on the table that is under the window", "cup on(table under(window))"),
-        ("the cup on the table under the window", "cup on(table under?(window)) under?(window)"),
         ("the clock on the wall above the door", "clock on(wall) above(door)"),
         ("the desk with a laptop on it", "desk holds(laptop)"),
         ("a dresser with a vase on top", "dresser holds(vase)"),
@@ -64,18 +90,48 @@ def outline(thing):
         ("There is a rug. The rug is green. There is a piano behind it.", "green rug front(piano)"),
         ("A tall vase. It has a mirror to its right.", "tall vase left(mirror)"),
         ("the bench abuts the wall near a tree", "bench near(wall) near(tree)"),
-        ("There is a sink. Choose the towel above the radiator.", "towel above(radiator)"),
+        ("There is a sink in the corner. This is the towel above the radiator.", "towel above(radiator)"),
     ],
 )
 def test_reading(text, expected):
-    assert outline(parse(text).target) == expected
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("something to drink from", "cup"),
+        ("where can I rinse my mouth?", "sink"),
+        ("I'm exhausted", "bed"),
+        ("what keeps the butter cool?", "refrigerator"),
+        ("a place to hang my raincoat", "coat rack"),
+    ],
+)
+def test_a_purpose_names_what_would_serve(text, name):
+    request = parse(text)
+    assert request.targets[0].nouns[name] > 0.5 and name in request.notes[0]
+
+
+@pytest.mark.parametrize("word", ["blorp", "northern", "Anna"])
+def test_a_word_that_is_not_used_is_reported(word):
+    text = {"blorp": "blorp the chair", "northern": "the chair by the northern wall", "Anna": "Anna's chair"}[word]
+    request = parse(text)
+    assert word.lower() in " ".join([*request.notes, *request.targets[0].nouns, *request.targets[0].looks])
+
+
+def test_a_known_name_needs_no_model(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCENESEG_SENTENCE_MODEL", str(tmp_path))
+    assert read("The office chairs.") == "office chairs"
+    assert list(parse("left flange", ["Left Flange"]).targets[0].nouns) == ["left flange"]
+    with pytest.raises(SceneSegError, match=tmp_path.name):
+        parse("the chair by the door")
 
 
 def test_the_speakers_view_is_not_the_target():
     said = parse("When facing the beds, it is the one on the left")
-    assert (outline(said.target), outline(said.facing)) == ("leftmost beds", "beds")
+    assert outline(said.targets[0]) == "leftmost beds"
     said = parse("With your back to the door, the lamp on the right")
-    assert (outline(said.target), outline(said.standing)) == ("rightmost lamp", "door")
+    assert (outline(said.targets[0]), outline(said.standing)) == ("rightmost lamp", "door")
 
 
 @pytest.mark.parametrize(
@@ -94,9 +150,9 @@ def test_a_statement_is_told_from_a_request(text, stated):
     assert parse(text).stated == stated
 
 
-@pytest.mark.parametrize("text", ["", " ?! ", "the", "please"])
+@pytest.mark.parametrize("text", ["", " ?! ", "thank you", "how are you today?"])
 def test_a_text_about_nothing(text):
-    assert parse(text) is None
+    assert not parse(text).targets
 
 
 WORDS = (
@@ -106,8 +162,7 @@ WORDS = (
 
 @given(st.one_of(st.text(max_size=60), st.lists(st.sampled_from(WORDS.split()), max_size=25).map(" ".join)))
 def test_any_text_gives_a_finite_tree(text):
-    said = parse(text)
-    assert said is None or outline(said.target).count("(") < 200
+    assert read(text).count("(") < 200 and 0 <= parse(text).confidence <= 1
 
 
 def test_an_essay_is_refused():

@@ -31,6 +31,7 @@ class Segments:
     semantic: np.ndarray | None = field(default=None, repr=False)  # int [M], index into `classes`; -1 for none
     ids: np.ndarray | None = None  # int [K], the ids that users see; by default the masks' order
     embeddings: np.ndarray | None = field(default=None, repr=False)  # float32 [K, D], unit
+    notes: tuple[str, ...] = ()  # for the user: how a prompt was read
     on_points: bool = False  # the masks cut through superpoints, so M counts the surface's points instead
 
     @classmethod

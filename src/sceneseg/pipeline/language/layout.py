@@ -1,16 +1,20 @@
 """Where a scan's regions lie, which way they face, and how they touch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy import sparse
 
-from sceneseg.core.segments import membership
-from sceneseg.core.surface import Surface
+from sceneseg.core.surface import Surface, once_per_surface
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
 from sceneseg.geometry.measures import measure
+from sceneseg.pipeline.language.catalog import Catalog, Region, masks_of
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 PROBES = 96  # points that stand for a region when it is compared with another
 _CELL = 0.06  # metres between the points of the other
@@ -29,58 +33,95 @@ class Contact:
     covered: np.ndarray  # [R], the share of the region that is straight over or under the anchor
 
 
+def _tree(points: np.ndarray) -> "KDTree":
+    from scipy.spatial import KDTree  # slow to import, and a bare name needs none
+
+    return KDTree(points)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-6)
 
 
-class Layout:
-    """`owner` [M] puts superpoints in R regions, none empty. `walls` and `floors` [R] mark the room's own surfaces."""
+@once_per_surface
+def _points_by_superpoint(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
+    return sort_into_runs(surface.superpoints)
 
-    def __init__(self, surface: Surface, owner: np.ndarray, walls: np.ndarray, floors: np.ndarray) -> None:
-        self.surface, self.walls, self.floors = surface, walls, floors
-        self.measures = measure(surface).of(membership(owner, len(walls)))
+
+@once_per_surface
+def _plan(surface: Surface) -> np.ndarray:
+    """[k, 2]: points spread evenly over the scan, seen from above."""
+    flat = surface.xyz[:: len(surface.xyz) // 200_000 + 1] * np.array([1, 1, 0], np.float32)
+    return flat[np.unique(cell_keys(flat, 0.3), return_index=True)[1], :2]
+
+
+def sample_points(surface: Surface, members: np.ndarray, count: int) -> np.ndarray:
+    """int [count]: points taken evenly from the superpoints `members`, some twice if there are too few."""
+    order, bounds = _points_by_superpoint(surface)
+    ends = np.cumsum(surface.sizes[members])
+    places = ((np.arange(count) + 0.5) * ends[-1] / count).astype(int)
+    runs = np.searchsorted(ends, places, side="right")
+    return order[bounds[members[runs] + 1] - ends[runs] + places]
+
+
+class Layout:
+    """Of R regions of a catalog, at least one."""
+
+    def __init__(self, catalog: Catalog, regions: Sequence[Region]) -> None:
+        self.catalog, self.regions, self.surface = catalog, regions, catalog.surface
+        self.roles = np.array([region.role for region in regions])
+        self.masks = masks_of(regions, self.surface)
+        self.measures = measure(self.surface).of(self.masks)
         self.centers, self.sizes = self.measures.middles, self.measures.sizes
         self.bottoms, self.tops = self.measures.low[:, -1], self.measures.high[:, -1]
-        regions = owner[surface.superpoints]
-        order, bounds = sort_into_runs(regions)
-        self.members = [np.sort(order[a:b]) for a, b in pairwise(bounds) if regions[order[a]] >= 0]
-        spread = np.linspace(0, 1, PROBES, endpoint=False)
-        self.probes = np.array([points[(spread * len(points)).astype(int)] for points in self.members])  # [R, PROBES]
-        self._points = surface.xyz[self.probes]
+        self.probes = np.array([sample_points(self.surface, region.members, PROBES) for region in regions])
+        self._points = self.surface.xyz[self.probes]  # [R, PROBES, 3]
         self._low, self._high = self._points.min(1), self._points.max(1)
         self._contacts: dict[int, Contact] = {}
 
     def __len__(self) -> int:
-        return len(self.walls)
+        return len(self.regions)
 
-    def _thinned(self, points: np.ndarray, cell: float = _CELL) -> np.ndarray:
+    @cached_property
+    def _overlaps(self) -> sparse.csr_array:
+        """[R, R], square metres."""
+        return sparse.csr_array((self.masks * measure(self.surface).areas) @ self.masks.T)
+
+    def shared(self, anchor: int) -> tuple[np.ndarray, np.ndarray]:
+        """[R] each: the share of a region that is in the anchor, and the share of the anchor that is in it."""
+        overlaps = self._overlaps[[anchor]].toarray()[0]
+        return overlaps / self.measures.areas, overlaps / self.measures.areas[anchor]
+
+    def same_as(self, anchor: int) -> np.ndarray:
+        """bool [R]: the anchor, and other masks of the same thing."""
+        return np.minimum(*self.shared(anchor)) > 0.5
+
+    def _thinned(self, region: Region, cell: float) -> np.ndarray:
+        """Points of a region, about `cell` metres apart."""
+        area = measure(self.surface).areas[region.members].sum()
+        points = sample_points(self.surface, region.members, int(4 * area / cell**2) + PROBES)
         return points[np.unique(cell_keys(self.surface.xyz[points], cell), return_index=True)[1]]
 
     def contact(self, anchor: int) -> Contact:
         if anchor not in self._contacts:
-            xyz = self.surface.xyz[self._thinned(self.members[anchor])]
+            xyz = self.surface.xyz[self._thinned(self.regions[anchor], _CELL)]
             apart = np.maximum(np.maximum(self._low - xyz.max(0), xyz.min(0) - self._high), 0)
             gap, plan_gap = np.linalg.norm(apart, axis=1), np.linalg.norm(apart[:, :2], axis=1)
             usual_gap, covered = gap + self.sizes[:, 0] / 2, np.zeros(len(self))
             near = plan_gap < _REACH
             points = self._points[near]
-            distances, plan = KDTree(xyz).query(points)[0], KDTree(xyz[:, :2]).query(points[..., :2])[0]
+            distances, plan = _tree(xyz).query(points)[0], _tree(xyz[:, :2]).query(points[..., :2])[0]
             gap[near], plan_gap[near], usual_gap[near] = distances.min(1), plan.min(1), np.median(distances, 1)
             covered[near] = (plan < _OVERLAP).mean(1)
             self._contacts[anchor] = Contact(gap, plan_gap, usual_gap, covered)
         return self._contacts[anchor]
 
     @cached_property
-    def _plan(self) -> np.ndarray:
-        """[k, 2]: points spread evenly over the scan, seen from above."""
-        flat = self.surface.xyz[:: len(self.surface.xyz) // 200_000 + 1] * np.array([1, 1, 0], np.float32)
-        return flat[np.unique(cell_keys(flat, 0.3), return_index=True)[1], :2]
-
-    @cached_property
     def room_middles(self) -> np.ndarray:
         """[R, 2]: the middle of the room, or in a building of the floor around each region."""
-        nearby = KDTree(self._plan).query_ball_point(self.centers[:, :2], _ROOM)
-        return np.array([self._plan[points or slice(None)].mean(0) for points in nearby])
+        plan = _plan(self.surface)
+        nearby = _tree(plan).query_ball_point(self.centers[:, :2], _ROOM)
+        return np.array([plan[points or slice(None)].mean(0) for points in nearby])
 
     @cached_property
     def fronts(self) -> np.ndarray:
@@ -99,16 +140,16 @@ class Layout:
     @cached_property
     def wall_gaps(self) -> np.ndarray:
         """[R, 2]: metres to the nearest wall, or edge of the scan, along each of the room's two main directions."""
-        points = [self._thinned(self.members[wall], 0.15) for wall in np.flatnonzero(self.walls)]
+        points = [self._thinned(wall.region, 0.15) for wall in self.catalog.named("wall", wanted=False)]
         chosen = np.concatenate([np.zeros(0, int), *points])
         xy, normals = self.surface.xyz[chosen, :2], self.surface.normals[chosen, :2]
         turn = np.angle(((normals[:, 0] + 1j * normals[:, 1]) ** 4).sum()) / 4
         gaps = []
         for axis in np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]):
-            along, (low, high) = self._points[..., :2] @ axis, np.quantile(self._plan @ axis, [0.01, 0.99])
+            along, (low, high) = self._points[..., :2] @ axis, np.quantile(_plan(self.surface) @ axis, [0.01, 0.99])
             gap = np.minimum(along - low, high - along).min(1).clip(min=0)
             if (square := np.abs(normals @ axis) > 0.9).any():  # a stray point is no wall: take the tenth nearest
-                tenth = KDTree(xy[square]).query(self._points[:, ::4, :2], [10])[0]
+                tenth = _tree(xy[square]).query(self._points[:, ::4, :2], [10])[0]
                 gap = np.minimum(gap, tenth.min((1, 2)))
             gaps.append(gap)
         return np.stack(gaps, 1)

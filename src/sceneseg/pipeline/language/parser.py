@@ -1,253 +1,262 @@
-"""From one or several sentences to a description: the thing that is meant, and the tree of things that place it."""
+"""From a text to a `Request`, by way of the tagger's word tags."""
 
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.vocabulary import is_stuff, lineage
-from sceneseg.pipeline.language.lexicon import INVERSES
-from sceneseg.pipeline.language.phrases import Relation, Thing, gather
-from sceneseg.pipeline.language.words import Token, tokenize
+from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff
+from sceneseg.pipeline.language.purposes import is_need, things_for
+from sceneseg.pipeline.language.request import Relation, Request, Thing
+from sceneseg.pipeline.language.sentence_model import split_words
+from sceneseg.pipeline.language.tags import COLORS, FLAGS, KINDS, LINKS, MENTIONS, ORDINALS, PLACES, RELATIONS, SIZES
+
+if TYPE_CHECKING:
+    from sceneseg.pipeline.language.tagger import Tags
 
 MAX_LENGTH = 1000  # characters
 _DEPTH = 2  # anchors of anchors count; theirs do not
-_UNSURE = 0.5  # the weight of each reading of "the cup on the table by the window"
+_POSSIBLE = 0.2  # the least probability of a reading that is followed up
+_SURE = 0.85  # the probability from which a reading counts as certain; training keeps the tagger short of 1
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
-@dataclass(frozen=True, eq=False)
-class Description:
-    target: Thing
-    facing: Thing | None = None  # what the speaker looks at
-    standing: Thing | None = None  # where the speaker stands
-    stated: bool = False  # the text says that the thing is there, rather than asking for it
+def parse(text: str, names: Collection[str] = ()) -> Request:
+    """What a word, a phrase or several sentences ask for. A known name, or one of `names`, needs no model."""
+    if len(text) > MAX_LENGTH:
+        raise SceneSegError(f"The description has {len(text):,} characters. Shorten it to {MAX_LENGTH:,}.")
+    words = split_words(text)
+    if not any(character.isalnum() for word in words for character in word):
+        return Request(())
+    for name in (text.strip(), re.sub(r"^(?:the|an?) | [.!?]$", "", " ".join(words))):
+        if canonical(name) in KNOWN or canonical(name) in map(canonical, names):
+            return Request((Thing({name: 1.0}, many=True),))
+    from sceneseg.pipeline.language.tagger import tag
+
+    return _Reader(words, tag(words)).request()
 
 
 @dataclass(eq=False)
-class _Fact:
-    subject: Thing | None  # none as yet in "next to the bed is ..."
-    kind: str
-    anchors: list[Thing] = field(default_factory=list)
-    denied: bool = False
-    rival: Thing | None = None  # a second thing that it may be said of
-
-
-def _same_kind(a: Thing, b: Thing) -> bool:
-    return any(lineage(x)[0] in lineage(y) or lineage(y)[0] in lineage(x) for x in a.nouns for y in b.nouns)
+class _Mention:
+    span: list[int]  # word numbers
+    kind: str  # one of `MENTIONS`
+    thing: Thing
+    link: str = "target"
 
 
 class _Reader:
-    """Reads phrases from left to right, noting facts about the things that they mention."""
+    def __init__(self, words: list[str], tags: "Tags") -> None:
+        self.words, self.tags = words, tags
+        self.kinds = [KINDS[index] for index in tags.kinds.argmax(1)]
+        self.notes: list[str] = []
+        self.unused: list[int] = []
+        self.mentions = [self._mention(span) for span in self._name_spans()]
+        self.target = self._choose_target()
+        self._link_mentions()
 
-    def __init__(self) -> None:
-        self.facts: list[_Fact] = []
-        self.views: dict[str, Thing] = {}
-        self.target: Thing | None = None
-        self.chosen = False  # the target was pointed out: "choose the ..."
-        self.stated = self.asked = False
-        self._new_sentence()
+    def _text(self, span: Sequence[int]) -> str:
+        return " ".join(self.words[index] for index in span).replace(" '", "'")
 
-    def _new_sentence(self) -> None:
-        self.subject: Thing | None = None
-        self.last: Thing | None = None  # the thing just mentioned
-        self.holder: Thing | None = None  # what "it" means in "a desk with a lamp on it"
-        self.open: _Fact | None = None  # a relation that waits for its anchor
-        self.latest: _Fact | None = None
-        self.role = ""  # what the next thing is to be: a viewpoint, or the one wanted
-        self.previous = "stop"
-        self.denied = self.relative = self.linked = False
+    def _flag(self, span: Sequence[int], flag: str) -> bool:
+        return bool(len(span) and self.tags.flags[span, FLAGS.index(flag)].mean() > 0.5)
 
-    def read(self, item: Thing | Token) -> None:
-        if isinstance(item, Thing):
-            if item.head:
-                self._thing(item)
-                self.previous, self.relative, self.denied = "thing", False, False
-            else:
-                self._qualities(item)
-            return
-        if item.tag in ("stop", "comma", "and", "be", "that", "relation"):
-            self._close()
-        self.stated |= (item.tag == "be" and not self.relative) or item.value.startswith("there")
-        self.asked |= item.value in ("?", "is there", "are there")
-        if item.tag == "stop":
-            self._new_sentence()
-        else:
-            self._token(item)
-            self.previous = self.previous if item.tag == "not" else item.tag
+    def _name_spans(self) -> list[list[int]]:
+        """The words of each mention. Where nothing else is named, a last word that no scan can show is a name."""
+        kinds = self.kinds
+        meaningful = [index for index, kind in enumerate(kinds) if kind != "grammar"]
+        if (
+            meaningful
+            and not {*kinds} & {*MENTIONS, "continued", "use"}
+            and kinds[meaningful[-1]] in ("look", "part", "unused")
+        ):
+            kinds[meaningful[-1]] = "noun"
+        spans: list[list[int]] = []
+        links = [LINKS[index] for index in self.tags.links.argmax(1)]
+        for index, kind in enumerate(kinds):
+            follows = bool(spans) and spans[-1][-1] == index - 1
+            is_compound = follows and kind == "noun" and {links[index - 1], links[index]} <= {"target", "of"}
+            if follows and (kind == "continued" or is_compound):
+                kinds[index] = "continued"
+                spans[-1].append(index)
+            elif kind in (*MENTIONS, "continued"):
+                kinds[index] = "noun" if kind == "continued" else kind
+                spans.append([index])
+        for span in spans:  # the "end" of "end table" is no place, nor the "white" of "white board" a colour
+            before = span[0] - 1
+            if (
+                before >= 0
+                and kinds[before] not in (*MENTIONS, "continued")
+                and canonical(self._text([before, *span])) in KNOWN
+            ):
+                kinds[before], kinds[span[0]] = "noun", "continued"
+                span.insert(0, before)
+        return spans
 
-    def _token(self, token: Token) -> None:
-        tag = token.tag
-        if tag == "relation":
-            self._relate(token.value)
-        elif tag == "facing" and self.subject is not None and token.value.startswith("fac"):
-            self._relate("faces")
-        elif tag in ("facing", "standing", "want"):
-            self.role = "" if self.denied else tag
-        elif tag == "entering":
-            self.views["standing"] = Thing(["door"])
-        elif tag in ("with", "without") or (tag == "of" and self.previous == "thing"):
-            self.denied |= tag == "without"
-            self._relate("of" if tag == "of" else "with")
-        elif tag == "it":
-            self._pronoun()
-        elif tag == "not":
-            self.denied = True
-        elif tag == "that":
-            self.relative = self.last is not None
-        elif tag == "there":
-            self.subject = self.last = self.holder = self.open = None
-        elif tag == "be":
-            self.linked = True
+    def _mention(self, span: list[int]) -> _Mention:
+        kind = self.kinds[span[0]]
+        nouns = {self._text(span): 1.0} if kind in ("noun", "room") else {}
+        return _Mention(span, kind, Thing(nouns, is_room=kind == "room", many=self._flag(span, "many")))
 
-    def _meant(self) -> Thing:
-        self.target = self.target or Thing()
-        return self.target
+    def _links(self, mention: _Mention) -> np.ndarray:
+        """[LINKS] probabilities."""
+        return self.tags.links[mention.span].mean(0)
 
-    def _relate(self, kind: str) -> None:
-        fact = _Fact(self.subject, kind, denied=self.denied)
-        if self.last is not None and (self.relative or self.previous == "thing"):
-            fact.subject = self.last
-            if not self.relative and self.last is not self.subject and self.last not in self.views.values():
-                fact.rival = self.subject
-        self.facts.append(fact)
-        self.open, self.denied, self.relative = fact, False, False
+    def _choose_target(self) -> _Mention:
+        """The first mention that may well be the target; else one of no words, as in "not a chair"."""
+        chances = [self._links(mention)[LINKS.index("target")] for mention in self.mentions]
+        least = max(_POSSIBLE, 0.7 * max(chances, default=0))
+        possible = (mention for mention, chance in zip(self.mentions, chances, strict=True) if chance >= least)
+        return next(possible, _Mention([], "any", Thing(many=True)))
 
-    def _close(self) -> None:
-        """A relation that ends without an anchor speaks of what came before: "a desk with a lamp on top"."""
-        if self.open and self.open.kind not in ("with", "of") and self.open.subject not in (None, self.target):
-            self._pronoun()
-        self.open = None
-
-    def _pronoun(self) -> None:
-        if self.open is None:
-            self.subject = self.last = self._meant()
-            self._adopt(self.subject)
-            return
-        held = self.holder is not None and self.open.subject is not self.holder
-        if held and self.latest and self.latest.kind == "with":  # the relation now says where it is
-            self.latest.anchors = []
-        self.open.anchors, self.open.rival = [self.holder if self.holder and held else self._meant()], None
-        self.open = self.last = None
-
-    def _adopt(self, subject: Thing) -> None:
-        for fact in self.facts:
-            fact.subject = fact.subject or subject
-
-    def _qualities(self, said: Thing) -> None:
-        """Adjectives and places with no noun: "is brown", "in the corner"."""
-        self.open = None
-        follows = self.last is not None and self.last not in self.views.values()
-        about_last = follows and (self.relative or (self.previous == "thing" and self.subject is not self.target))
-        thing = (self.last if about_last else self.subject) or self._meant()
-        if self.denied:
-            named = (("color", said.colors), ("size", said.sizes), ("place", said.places))
-            thing.denied += [Token(tag, value) for tag, values in named for value in values]
-        else:
-            thing.absorb(said)
-        self.denied = False
-
-    def _thing(self, thing: Thing) -> None:
-        if thing.head == "one" and self.target and (self.open or thing.determiner == "other"):
-            thing.nouns = list(self.target.nouns) if thing.determiner == "other" or thing.colors else []
-        if self.role in ("facing", "standing"):
-            self.views[self.role], self.last, self.role, self.open = thing, thing, "", None
-        elif self.open is not None:
-            self._anchor(self.open, thing)
-        elif self.previous in ("and", "or") and self.latest and self.last in self.latest.anchors:
-            self._second_anchor(self.latest, thing)
-        elif self.previous in ("and", "or") and self.last is self.target and self.target and not self.linked:
-            self.target.nouns += thing.nouns  # "chairs and tables"
-        elif self.denied and self.target:  # "not the red one"
-            self.target.denied += [Token("color", color) for color in thing.colors]
-            self.subject = self.last = thing
-        else:
-            self._subject(thing)
-
-    def _anchor(self, fact: _Fact, thing: Thing) -> None:
-        self.open = None
-        owner = fact.subject or self._meant()
-        if thing.head == "part":
-            if fact.kind == "with":
-                owner.looks.append(f"{'without' if fact.denied else 'with'} {thing.nouns[0]}")
-            return
-        if fact.kind == "of" and thing.head == "word":  # "a bottle of soda"
-            return
-        if fact.kind == "with":
-            self.holder = owner
-        refers_back = self.subject is not self.target and thing.determiner == "the" and not thing.places
-        if self.target and refers_back and self.subject and _same_kind(thing, self.target):
-            thing = self.target
-        fact.anchors.append(thing)
-        self.last, self.latest = thing, fact
-
-    def _second_anchor(self, fact: _Fact, thing: Thing) -> None:
-        if fact.kind != "between" or len(fact.anchors) > 1:
-            self.facts.append(fact := replace(fact, anchors=[]))
-        self._anchor(fact, thing)
-
-    def _subject(self, thing: Thing) -> None:
+    def _link_mentions(self) -> None:
         target = self.target
-        if target is None:
-            self.target = thing
-        elif self._is_target(thing):
-            target.absorb(thing)
-            thing = target
-        elif self.role == "want" and not self.chosen:
-            self.target = thing
-        elif self.subject is target and self.previous == "be":  # "it is a tall lamp", "it is crumpled"
-            target.absorb(thing)
-            thing = target
-        self.chosen |= self.role == "want"
-        self.subject, self.last, self.role = thing, thing, ""
-        self._adopt(thing)
+        for mention in self.mentions:
+            if mention is target:
+                continue
+            chances = self._links(mention).copy()
+            chances[LINKS.index("again")] += chances[LINKS.index("target")] * self._may_be_target(mention)
+            chances[LINKS.index("target")] = 0
+            mention.link = LINKS[chances.argmax()]
+            if mention.link == "again":
+                target.thing.nouns = target.thing.nouns or mention.thing.nouns
+                mention.thing = target.thing
+        for mention in self.mentions:
+            if mention.kind == "one" and mention.thing is not target.thing:
+                mention.thing.nouns = dict(target.thing.nouns)
+            is_unnamed = (target.kind == "one" or not target.span) and not target.thing.nouns
+            if mention.link == "facing" and is_unnamed:  # "facing the beds, the left one"
+                target.thing.nouns, target.thing.many = dict(mention.thing.nouns), False
+            if mention.link == "also":
+                mention.thing.many = target.thing.many = True
 
-    def _is_target(self, thing: Thing) -> bool:
-        target = self._meant()
-        if not target.nouns or (thing.head == "one" and thing.determiner != "other"):
+    def _may_be_target(self, mention: _Mention) -> bool:
+        """Whether the two mentions can be of one thing: either has no name, or their names end alike."""
+        first, second = self.target, mention
+        if not (first.thing.nouns and second.thing.nouns):
             return True
-        return thing.determiner in ("the", "") and _same_kind(thing, target) and self.previous != "there"
+        return canonical(self.words[first.span[-1]]) == canonical(self.words[second.span[-1]])
 
-    def finish(self) -> Description | None:
-        if self.target is None and not self.facts:
-            return None if not self.views else Description(next(iter(self.views.values())))
-        target = self._meant()
-        self._adopt(target)
-        if not target.nouns and "facing" in self.views and target.head == "one":  # "facing the beds, the left one"
-            target.nouns = list(self.views["facing"].nouns)
-        _grow(target, [fact for fact in self.facts if fact.anchors], _DEPTH)
-        return Description(target, self.views.get("facing"), self.views.get("standing"), self.stated and not self.asked)
+    def _parents(self, span: Sequence[int]) -> dict[Thing, float]:
+        """The things that these words may be about, with their probabilities, likeliest first."""
+        pointers = self.tags.parents[span].mean(0)
+        chances = {self.target.thing: float(pointers[span].sum()) + 1e-6}
+        for mention in self.mentions:
+            if mention.span != span:
+                chances[mention.thing] = chances.get(mention.thing, 0.0) + float(pointers[mention.span].sum())
+        total = sum(chances.values())
+        return {thing: chances[thing] / total for thing in sorted(chances, key=lambda thing: -chances[thing])}
 
+    def _add_qualities(self) -> None:
+        for kind, run in groupby(range(len(self.words)), self.kinds.__getitem__):
+            span = list(run)
+            if kind == "grammar":
+                self.unused += [index for index in span if not self.tags.familiar[index]]
+            elif kind == "unused":
+                self.unused += span
+            elif kind not in (*MENTIONS, "continued", "use", "entering"):
+                self._add_quality(next(iter(self._parents(span))), kind, span)
 
-def _grow(thing: Thing, facts: list[_Fact], depth: int, above: tuple[Thing, ...] = ()) -> None:
-    """Give `thing` its relations, turning round those in which it is the anchor; then the same for its anchors."""
-    for fact in facts:
-        kind = "near" if fact.kind in ("with", "of") else fact.kind
-        # Little is said of a wall or the floor: in "on the wall above the bed", the thing is above the bed.
-        passed_on = fact.rival is not None and fact.subject is not None and any(map(is_stuff, fact.subject.nouns))
-        weight = 1.0 if fact.rival is None or passed_on else _UNSURE
-        if thing is fact.rival or (thing is fact.subject and not passed_on):
-            relation = Relation(kind, tuple(fact.anchors), fact.denied, weight)
-        elif thing in fact.anchors and fact.subject is not None and fact.rival is None:
-            relation = Relation(INVERSES.get(kind, "near"), (fact.subject,), fact.denied)
+    def _add_quality(self, thing: Thing, kind: str, span: list[int]) -> None:
+        text, denied = self._text(span), self._flag(span, "denied")
+        if kind == "part":
+            thing.looks.append(f"{'without' if denied else 'with'} {text}")
+        elif kind == "look":
+            thing.looks.append(f"not {text}" if denied else text)
+        elif kind in ORDINALS:
+            thing.rank = ORDINALS.index(kind) + 1
+        elif kind == "count":
+            if text in _NUMBERS or text.isdecimal():
+                thing.count = int(text) if text.isdecimal() else _NUMBERS.index(text) + 1
+            else:
+                self.unused += span
         else:
-            continue
-        if not any(anchor is thing or anchor in above for anchor in relation.anchors):
-            thing.relations.append(relation)
-    exact = {relation.anchors for relation in thing.relations if relation.kind != "near"}
-    relations = [r for r in thing.relations if r.kind != "near" or r.anchors not in exact]
-    thing.relations = []
-    for relation in relations:  # anchors are copied, as one thing may be reached by two ways
-        copies = tuple(replace(anchor, relations=[]) for anchor in relation.anchors)
-        for anchor, copy in zip(relation.anchors, copies, strict=True):
-            if depth > 1:
-                _grow(anchor, facts, depth - 1, (*above, thing))
-                copy.relations, anchor.relations = anchor.relations, []
-        thing.relations.append(replace(relation, anchors=copies))
+            lists = {COLORS: thing.colors, SIZES: thing.sizes, PLACES: thing.places}
+            values = thing.denied if denied else next(values for kinds, values in lists.items() if kind in kinds)
+            if kind not in values:
+                values.append(kind)
+
+    def _add_relations(self) -> None:
+        for mention in self.mentions:
+            if mention.link == "aside":
+                self.unused += mention.span
+            if mention.link not in RELATIONS:
+                continue
+            for parent, chance in self._parents(mention.span).items():
+                # Little is said of a wall or the floor: in "on the wall above the bed", the thing is above the bed.
+                parent = self.target.thing if any(map(is_stuff, parent.nouns)) else parent
+                if chance >= _POSSIBLE:
+                    denied = self._flag(mention.span, "denied")
+                    _relate(parent, Relation(mention.link, (mention.thing,), denied, min(chance / _SURE, 1.0)))
+
+    def _read_purpose(self) -> bool:
+        """Name a nameless target by its use. Returns whether any thing is asked for."""
+        thing = self.target.thing
+        use = [index for index, kind in enumerate(self.kinds) if kind == "use"]
+        says_nothing = not (self.mentions or thing.remarks)
+        if thing.nouns or not (use or says_nothing):
+            self.unused += use
+            return True
+        span = range(len(self.words)) if says_nothing and not use else range(use[0], use[-1] + 1)
+        need = self._text(span)
+        self.unused, thing.many = [index for index in self.unused if index not in span], True
+        if len(self.words) == 1 and not is_need(need):
+            thing.nouns = {need: 1.0}
+            return True
+        thing.nouns = things_for(need)
+        if thing.nouns:
+            self.notes.append(f"Took {need!r} to ask for: {', '.join(thing.nouns)}.")
+        else:
+            self.notes.append(f"Could not tell which thing {need!r} asks for. Give its name.")
+        return bool(thing.nouns)
+
+    def _linked(self, *links: str) -> list[Thing]:
+        return [_pruned(mention.thing) for mention in self.mentions if mention.link in links]
+
+    def request(self) -> Request:
+        self._add_qualities()
+        self._add_relations()
+        is_clear = self._read_purpose()
+        if not self.target.thing.many:  # "the larger of the two desks" asks for one
+            self.target.thing.count = None
+        targets = [_pruned(self.target.thing), *self._linked("also")]
+        standing = self._linked("standing") + [Thing({"door": 1.0})] * ("entering" in self.kinds)
+        if self.unused:
+            self.notes.append(f"Not used: {', '.join(repr(self.words[index]) for index in sorted(self.unused))}.")
+        span = self.target.span
+        is_name = self.tags.kinds[span][:, [KINDS.index(kind) for kind in (*MENTIONS, "continued")]].sum(1)
+        confidence = is_name.max() * self._links(self.target)[LINKS.index("target")] if span else 1.0
+        return Request(
+            tuple(targets) if is_clear else (),
+            tuple(self._linked("except")),
+            next(iter(self._linked("facing")), None),
+            next(iter(standing), None),
+            self._flag(span, "stated"),
+            min(float(confidence) / _SURE, 1.0),
+            tuple(self.notes),
+        )
 
 
-def parse(text: str) -> Description | None:
-    """What a word, a phrase or several sentences describe; None if they speak of no thing."""
-    if len(text) > MAX_LENGTH:
-        raise SceneSegError(f"The description has {len(text):,} characters. Shorten it to {MAX_LENGTH:,}.")
-    reader = _Reader()
-    for item in gather(tokenize(text)):
-        reader.read(item)
-    return reader.finish()
+def _relate(thing: Thing, relation: Relation) -> None:
+    """Add a relation, or complete the one before it: the two anchors of "between" come one at a time."""
+    last = thing.relations[-1] if thing.relations else None
+    if last and last.kind == relation.kind == "between" and len(last.anchors) == 1:
+        thing.relations[-1] = replace(last, anchors=last.anchors + relation.anchors)
+    elif last and last.anchors == relation.anchors:
+        thing.relations[-1] = replace(last, weight=min(last.weight + relation.weight, 1.0))
+    else:
+        thing.relations.append(relation)
+    if relation.kind == "of":  # the handle of a door is a door handle
+        whole = next(iter(relation.anchors[0].nouns), "")
+        thing.nouns = {f"{whole} {noun}".strip(): chance for noun, chance in thing.nouns.items()}
+
+
+def _pruned(thing: Thing, above: tuple[Thing, ...] = ()) -> Thing:
+    """A copy whose relations form a tree of at most `_DEPTH` levels. Two things may each be said to place the other."""
+    path = (*above, thing)
+    kept = [relation for relation in thing.relations if len(above) < _DEPTH and not set(relation.anchors) & set(path)]
+    relations = [replace(each, anchors=tuple(_pruned(anchor, path) for anchor in each.anchors)) for each in kept]
+    return replace(thing, relations=relations)

@@ -18,17 +18,28 @@ def leftwards(looking: np.ndarray) -> np.ndarray:
 
 def fit(layout: Layout, kind: str, anchor: int, looking: np.ndarray | None = None) -> np.ndarray:
     """[R]. `looking` [2] is the speaker's line of sight, if they gave one."""
+    role = layout.roles[anchor]
+    inside, around = layout.shared(anchor)
+    if role == "room" and kind != "far":
+        return inside
     contact = layout.contact(anchor)
     if kind == "far":
         return 1 - closeness(contact.gap, 1.5)
-    if layout.floors[anchor]:
+    if role == "floor":
         return closeness(layout.bottoms - layout.measures.ground, 0.25) if kind != "above" else np.ones(len(layout))
-    if layout.walls[anchor]:
+    if role != "object":
         return closeness(contact.usual_gap, 0.5) if kind in ("on", "in") else closeness(contact.gap, 0.35)
+    if kind == "of":
+        return np.maximum(inside, closeness(contact.usual_gap, 0.15))
     if kind in ("on", "in", "holds", "above", "under"):
-        return _stacked(layout, kind, anchor)
-    near = closeness((contact.gap + contact.plan_gap) / 2, 0.45)
-    return near if kind == "near" else _beside(layout, kind, anchor, looking)
+        fits = _stacked(layout, kind, anchor)
+    elif kind in ("near", "with"):
+        fits = closeness((contact.gap + contact.plan_gap) / 2, 0.45)
+    else:
+        fits = _beside(layout, kind, anchor, looking)
+    if kind in ("on", "in"):  # a part of the anchor's own mask, as a book is of its shelf's
+        fits = np.maximum(fits, inside)
+    return np.where(layout.roles == "room", around, fits)
 
 
 def _stacked(layout: Layout, kind: str, anchor: int) -> np.ndarray:
@@ -75,7 +86,7 @@ def _beside(layout: Layout, kind: str, anchor: int, looking: np.ndarray | None) 
 def between(layout: Layout, first: int, second: int) -> np.ndarray:
     """[R]: near both anchors, and with one on either side."""
     near = np.sqrt(closeness(layout.contact(first).gap, 0.7) * closeness(layout.contact(second).gap, 0.7))
-    if (layout.walls | layout.floors)[[first, second]].any():
+    if (layout.roles[[first, second]] != "object").any():
         return near
     a, b = (unit(layout.centers[anchor] - layout.centers) for anchor in (first, second))
     return near * (0.05 + 0.95 * expit((-(a * b).sum(1) - 0.3) / 0.2))

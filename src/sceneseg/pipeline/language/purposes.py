@@ -1,0 +1,58 @@
+"""From what a thing is wanted for to the names of the things that would do."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.special import softmax
+
+from sceneseg.pipeline.language.sentence_model import SentenceModel, load_sentence_model
+
+UNRELATED = 0.36  # the likeness at which a use is as probable as none of them
+TEMPERATURE = 0.04
+LEAST_CHANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Use:
+    names: tuple[str, ...]  # none for talk that asks for no thing
+    needs: tuple[str, ...]  # examples
+
+
+@cache
+def read_uses() -> tuple[Use, ...]:
+    lines = Path(__file__).with_name("uses.txt").read_text("utf-8").splitlines()
+    rows = (line.split(": ") for line in lines if not line.startswith("#"))
+    return tuple(Use(tuple(filter(None, names.split(", "))), tuple(needs.split("; "))) for names, needs in rows)
+
+
+@cache
+def _examples(model: SentenceModel) -> list[np.ndarray]:
+    """For each use, the embeddings [needs, 384] of its examples."""
+    embedded = model.embed([need for use in read_uses() for need in use.needs])
+    return np.split(embedded, np.cumsum([len(use.needs) for use in read_uses()])[:-1])
+
+
+def is_need(word: str) -> bool:
+    """Whether a word is an example by itself, or as "i am ...". Any other lone word is better taken for a name."""
+    return any(word == need.removeprefix("i am ") for use in read_uses() for need in use.needs)
+
+
+def things_for(need: str) -> dict[str, float]:
+    """Names, likeliest first, each with the chance that such a thing meets the need. Empty if no use is like it.
+
+    A use's likeness is the mean of two cosines: to its nearest example, and to the mean of its examples.
+    """
+    model = load_sentence_model()
+    [asked] = model.embed([need])
+    likeness = [
+        ((examples @ asked).max() + examples.sum(0) @ asked / np.linalg.norm(examples.sum(0))) / 2
+        for examples in _examples(model)
+    ]
+    shares = softmax(np.array([*likeness, UNRELATED]) / TEMPERATURE)[:-1]
+    chances: dict[str, float] = {}
+    for use, share in zip(read_uses(), shares.tolist(), strict=True):
+        for name in use.names:
+            chances[name] = chances.get(name, 0.0) + share
+    return {name: chances[name] for name in sorted(chances, key=lambda n: -chances[n]) if chances[name] >= LEAST_CHANCE}
