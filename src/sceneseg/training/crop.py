@@ -7,13 +7,17 @@ import numpy as np
 from sceneseg.training.example import Example
 
 
-def crop(example: Example, superpoints: int, rng: np.random.Generator) -> Example:
-    """An upright cylinder around a random object, holding at most `superpoints`. Objects keep their numbers."""
+def crop(example: Example, superpoints: int, rng: np.random.Generator, balance: float = 0) -> Example:
+    """An upright cylinder around a random object, holding at most `superpoints`. Objects keep their numbers.
+
+    At a `balance` of 0 large objects are chosen more often; at 1 all equally, which favours cluttered places.
+    """
     surface = example.surface
     if len(example.sizes) <= superpoints:
         return example
     focus = np.flatnonzero(example.owner >= 0 if (example.owner >= 0).any() else example.known)
-    middle = surface.centers[rng.choice(focus) if len(focus) else 0]
+    odds = np.bincount(example.owner[focus] + 1)[example.owner[focus] + 1] ** -float(balance)
+    middle = surface.centers[rng.choice(focus, p=odds / odds.sum()) if len(focus) else 0]
     distances = np.linalg.norm(surface.centers[:, :2] - middle[:2], axis=1)
     kept = np.sort(np.argsort(distances, kind="stable")[:superpoints])
     number = np.full(len(distances), -1, np.int32)

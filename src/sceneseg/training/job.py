@@ -37,7 +37,7 @@ def segmentation_job(
     def scene(draw: Draw, device: torch.device) -> tuple[Example, Cloud, np.random.Generator]:
         example, cloud = fetch(draw, device)
         if recipe.sampling.crop and len(example.sizes) > recipe.sampling.crop:
-            example = crop(example, recipe.sampling.crop, draw.rng)
+            example = crop(example, recipe.sampling.crop, draw.rng, recipe.sampling.balance)
             cloud = replace(Cloud.of(example.surface, device), floor=cloud.floor)
         return example, cloud, draw.rng
 
