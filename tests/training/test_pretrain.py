@@ -1,6 +1,8 @@
 """Going on from a pretrained model, and the rooms that pretraining meets."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import torch
 from labelled import box_room
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.datasets import open_dataset
 from sceneseg.datasets.synthetic import CLASSES
 from sceneseg.network.decoder import Answer
 from sceneseg.network.model import Model, read_model, save_model
@@ -16,6 +19,7 @@ from sceneseg.training.generated import degraded
 from sceneseg.training.objective import Objective
 from sceneseg.training.pretrain import CONFIG, grown
 from sceneseg.training.recipe import PAPER
+from sceneseg.training.train import train
 
 TINY = replace(CONFIG, architecture=replace(CONFIG.architecture, channels=(16, 16), width=16, layers=1, hidden=16))
 
@@ -54,3 +58,16 @@ def test_a_degraded_room_keeps_each_point_s_labels():
         np.testing.assert_array_equal(poorer.semantic, room.semantic[poorer.instance])
         sizes.add((len(poorer.scan), poorer.scan.colors is None))
     assert len(sizes) > 2
+
+
+def test_a_run_goes_on_after_the_default_model_that_it_started_from_was_replaced(tmp_path, monkeypatch):
+    stored = shutil.copytree(Path(__file__).parents[1] / "stored_by_0_1", tmp_path / "stored")
+    first = read_model(stored / "start")
+    save_model(Model(first.config, UniSeg3D(first.config)), tmp_path / "newer")
+    monkeypatch.setattr("sceneseg.network.model.DEFAULT_FOLDER", tmp_path / "newer")
+    monkeypatch.setattr("sceneseg.training.train._DEFAULT_OF_0_1", first.digest)
+    settings = ["schedule.rate=5e-3", "schedule.precision=no", "schedule.save_seconds=1e-9"]
+    settings += ["run.freeze_norms=false", "run.replay=0", "run.keep_start=0"]
+    said = []
+    train(open_dataset(stored / "rooms"), stored / "stopped", steps=6, settings=settings, device="cpu", say=said.append)
+    assert "Going on from step 3." in said

@@ -39,6 +39,24 @@ def save_state(
         temporary.write_bytes(buffer.getbuffer())
 
 
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
+        raise SceneSegError(f"{path} is damaged, so the run cannot go on. Choose another folder.") from error
+    if content["format_version"] > FORMAT_VERSION:
+        raise SceneSegError(f"{path} was written by a newer sceneseg.")
+    return content
+
+
+def holds_run(folder: Path, identity: str) -> bool:
+    """Whether `folder` holds the state and a model of the run with that identity."""
+    return (
+        all((folder / name).exists() for name in (STATE, "model.safetensors"))
+        and _read(folder / STATE)["identity"] == identity
+    )
+
+
 def read_state(folder: Path, identity: str) -> dict[str, Any] | None:
     """What the run in `folder` saved; None for a new run. Another run's folder, or a finished model's, is refused."""
     path, has_model = folder / STATE, (folder / "model.safetensors").exists()
@@ -46,12 +64,7 @@ def read_state(folder: Path, identity: str) -> dict[str, Any] | None:
         if has_model:
             raise SceneSegError(f"{folder} already holds a model. Choose another folder, so that it is not lost.")
         return None
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
-        raise SceneSegError(f"{path} is damaged, so the run cannot go on. Choose another folder.") from error
-    if content["format_version"] > FORMAT_VERSION:
-        raise SceneSegError(f"{path} was written by a newer sceneseg.")
+    content = _read(path)
     if content["identity"] != identity:
         if not (has_model or content["state"]["step"]):  # that run stopped before it had learnt anything
             return None

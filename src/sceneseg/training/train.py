@@ -35,7 +35,7 @@ from sceneseg.training.start import (
     relatives,
     write_text_encoder,
 )
-from sceneseg.training.state import read_state
+from sceneseg.training.state import holds_run, read_state
 from sceneseg.training.store import Store
 from sceneseg.training.supply import PseudoMasks, Supply
 from sceneseg.training.survey import Survey, survey
@@ -44,6 +44,7 @@ RECIPES = ("fine-tune", "paper", "paper-second-stage")
 _GPU_FINE_TUNE = ("schedule.batch=4", "sampling.crop=3000")
 _VALIDATIONS = 4  # in a fine-tuning run
 _STEPS_FOR_A_ROOM = 15  # a short run does not wait for more generated rooms than it can use
+_DEFAULT_OF_0_1 = "b4caf72274c15e49f409d5a1ebef0124f619a8f3"  # the digest of that release's default model
 _FEW_ROOMS = 10
 _PATIENCE = timedelta(hours=12)  # of the processes that wait while others prepare rooms or validate
 _FIGURES = {"miou": "semantic", "map": "instance", "pq": "panoptic"}  # and the task that gives each
@@ -114,14 +115,21 @@ def train(
     if recipe == "fine-tune":
         plan = make_plan(recipe, start, [*_validation_times(plan, data, processes), *changes], on_gpu=on_gpu)
     first = start.digest if start else content_key(origin.text_encoder, *(t.numpy() for t in (backbone or {}).values()))
-    identity = content_key("train", plan, data.key, first, bool(frames), processes.num_processes)
+    identity, earlier = (
+        content_key("train", plan, data.key, key, bool(frames), processes.num_processes)
+        for key in (first, _DEFAULT_OF_0_1)
+    )
+    outlived = origin.model in (None, "default") and holds_run(folder, earlier)  # its first weights no longer ship
+    identity = earlier if outlived else identity
     resumed = read_state(folder, identity)
     if processes.is_main_process and not resumed and reads_text(plan.architecture):
         write_text_encoder(start, origin, folder)
     processes.wait_for_everyone()
 
     torch.manual_seed(plan.recipe.schedule.seed)
-    if start:
+    if outlived:
+        model = read_model(folder)
+    elif start:
         model = adapted_model(start, data.training, folder)
     else:
         model = new_model(plan.architecture, data.training, origin, backbone, folder)
