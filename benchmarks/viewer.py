@@ -1,85 +1,77 @@
-"""The viewer, from a page's message to the arrival of the answer at its socket. Drawing it is the browser's work."""
+"""The viewer, from a page's request to the arrival of the whole answer. Drawing it is the browser's work."""
 
+import http.client
+import json
 import statistics
 import time
 
-import msgspec
 import numpy as np
-import viser
-import zstandard
-from websockets.sync.client import ClientConnection, connect
 
 import sceneseg
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
-from sceneseg.viewer.app import Viewer
-from sceneseg.viewer.panels import TONES
+from sceneseg.viewer.server import Server
+from sceneseg.viewer.session import Session
 
-_CLICKS = 8
+_OBJECTS = 8
 _SENTENCES = ("the worn chair by the window", "a plush lamp on a table", "the largest oak cabinet in the corner")
+_CANVAS = {"width": 1280, "height": 900, "hidden": []}
+_MIDDLE = np.array([640.0, 450.0])
+
+
+class Page:
+    """Sends what the viewer's page sends, and times the answers."""
+
+    def __init__(self, server: Server) -> None:
+        self._connection, self._version = http.client.HTTPConnection(*server.server_address[:2]), 0
+        self.seconds: dict[str, list[float]] = {}
+
+    def ask(self, row: str, action: str, **request: object) -> dict:
+        body, start = json.dumps(request | {"version": self._version}), time.perf_counter()
+        self._connection.request("POST", f"/api/{action}", body, {"Content-Type": "application/json"})
+        answer = json.load(self._connection.getresponse())
+        self.seconds.setdefault(row, []).append(time.perf_counter() - start)
+        if answer.get("tone") == "bad":
+            raise RuntimeError(f"The viewer reported an error: {answer['message']}")
+        self._version = (answer["state"].get("labels") or {}).get("version", self._version)
+        return answer
 
 
 def run(workspace: Workspace, meter: Meter) -> None:
     for size in workspace.sizes:
         scene = sceneseg.analyze(workspace.scan_file(size), model=workspace.model, device=workspace.device)
+        editor = sceneseg.Editor(scene, workspace.new_folder())
+        editor.save()
         meter.heading(f"The viewer, {size} scan: {len(scene.scan):,} points")
-        viewer = meter.first("thin the scan and start serving", lambda s=scene: Viewer(s.scan, s.frame, "scan", port=0))
-        try:
-            viewer.start(lambda s=scene: sceneseg.Editor(s, workspace.new_folder()))
-            address, protocol = viewer.server.url.replace("http", "ws"), f"viser-v{viser.__version__}"
-            with connect(address, subprotocols=[protocol], proxy=None, max_size=None) as page:
-                _time_actions(viewer, page, meter, size == "usual")
-        finally:
-            viewer.close()
+        session = meter.first("thin the scan", lambda s=scene, e=editor: Session(s.scan, s.frame, "scan", lambda: e))
+        with Server(session, port=0) as server:
+            session.open()
+            session.wait()
+            page = Page(server)
+            edit_objects(page, session)
+            for sentence in _SENTENCES:
+                page.ask("a new sentence", "find", sentence=sentence)
+        for name, seconds in page.seconds.items():
+            meter.row(name, statistics.median(seconds), None, note=f"slowest {max(seconds) * 1000:.0f} ms")
 
 
-def _time_actions(viewer: Viewer, page: ClientConnection, meter: Meter, has_targets: bool) -> None:
-    def report(name: str, seconds: list[float], target: str) -> None:
-        note = f"slowest {max(seconds) * 1000:.0f} ms" + f"; target: {target}" * has_targets
-        meter.row(name, statistics.median(seconds), None, note=note)
-
-    camera = {"wxyz": (1, 0, 0, 0), "position": (0, 0, 9), "look_at": (0, 0, 0), "up_direction": (0, 1, 0), "fov": 1}
-    _send(page, "ViewerCameraMessage", near=0.1, far=99, image_height=720, image_width=1280, **camera)
-    shown = viewer.canvas.points.xyz[viewer.canvas.visible]
-    owned = viewer.editor.result.instance[viewer.canvas.points.rows[viewer.canvas.visible]] >= 0
-    targets = np.random.default_rng(0).choice(shown[owned] if owned.any() else shown, (_CLICKS, 2)).tolist()
-    clicks: dict[str | None, list[float]] = {None: [], "shift": []}
-    for pair in targets:
-        for (x, y, _), modifier in zip(pair, clicks, strict=True):
-            ray = {"ray_origin": (x, y, 50), "ray_direction": (0, 0, -1), "screen_pos": [(0.5, 0.5)]}
-            start = _settle(viewer, page)
-            _send(page, "ScenePointerMessage", event_type="click", modifier=modifier, **ray)
-            clicks[modifier].append(_await(page, b"/selected_box") - start)
-        viewer.submit(viewer.step, "Undo")
-    report("a click that selects", clicks[None], "150 ms")
-    report("a click that refines, saved to disk", clicks["shift"], "150 ms")
-    searches = []
-    for sentence in _SENTENCES:
-        viewer.panels.query.value = sentence
-        start = _settle(viewer, page)
-        _send(page, "GuiFormSubmitMessage", uuid=viewer.panels.search._impl.uuid)
-        searches.append(_await(page, b"found; the best", b"Nothing here fits") - start)
-    report("a new sentence", searches, "700 ms")
-
-
-def _send(page: ClientConnection, kind: str, **fields: object) -> None:
-    page.send(msgspec.msgpack.encode({"type": kind, **fields}))
-
-
-def _settle(viewer: Viewer, page: ClientConnection) -> float:
-    """Wait until all that earlier actions sent has arrived, and return the time."""
-    viewer.wait()
-    viewer.panels.say(mark := f"mark {time.perf_counter()}")
-    return _await(page, mark.encode())
-
-
-def _await(page: ClientConnection, *marks: bytes) -> float:
-    """The time at which a message with one of `marks` arrives. Each packet has two lengths, then zstd data."""
-    while True:
-        packet = page.recv(120, decode=False)
-        arrived, length = time.perf_counter(), int.from_bytes(packet[8:16], "little")
-        messages = zstandard.decompress(packet[16 : 16 + length])
-        if TONES["bad"].encode() in messages:
-            raise RuntimeError(f"The viewer reported an error: {messages[:2000]!r}")
-        if any(mark in messages for mark in marks):
-            return arrived
+def edit_objects(page: Page, session: Session) -> None:
+    """Go to the largest objects in turn, and select, brush and click each."""
+    drawing = session.describe()
+    items = page.ask("the first labels", "state")["state"]["labels"]["items"]
+    overview = _CANVAS | {
+        "eye": (np.array(drawing["high"]) + 3).tolist(),
+        "target": drawing["low"],
+        "cut": drawing["cut"],
+    }
+    line = (_MIDDLE + np.linspace([-150, -100], [150, 250], 40)).tolist()
+    for entry in sorted((entry for entry in items if entry["id"] >= 0), key=lambda entry: -entry["points"])[:_OBJECTS]:
+        item = {"id": entry["id"]}
+        found = page.ask("find a clear view", "focus", item=item, view=overview)
+        view = overview | {name: found[name] for name in ("eye", "target", "cut")}
+        page.ask("place the names", "tags", view=view)
+        page.ask("a click that selects", "click", mode="select", place=_MIDDLE.tolist(), view=view)
+        page.ask("a brush stroke, saved to disk", "stroke", item=item, mode="add", corners=line, radius=20, view=view)
+        page.ask("an undo", "undo")
+        page.ask("a click that refines, saved to disk", "click", item=item, mode="add", place=line[-1], view=view)
+        page.ask("an undo", "undo")

@@ -159,7 +159,9 @@ def test_search_knows_the_new_names(source):
     editor.rename(1, "theremin")
     assert [item.id for item in editor.find("the theremin near the table")] == [1]
     assert [item.id for item in editor.find("the table")] == [2]
-    assert editor.find("the stool") == editor.find("") == []
+    editor.rename(0, "Chaise longue")
+    assert [item.id for item in editor.find("Chaise")] == [0]
+    assert 1 not in [item.id for item in editor.find("the stool")] and editor.find("") == []
 
 
 def test_edits_outlive_the_model_and_the_vocabulary(tmp_path):

@@ -1,32 +1,38 @@
-"""The whole loop in a real browser, against `sceneseg view` with the shipped network."""
+"""The page in Chromium, used as a person would."""
 
-import json
+import io
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from known_scene import ROOM, TRUE
+from box_rooms import IDENTITY
+from known_scene import ROOM, TRUE, KnownScene, labelled
+from labelled_rooms import two_boxes
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from tiny_image_model import write_image_model
 
-from sceneseg import load_result, read_scan
-from sceneseg.network.model import DEFAULT_FOLDER
+from sceneseg import Editor, SceneSegError, load_result, read_scan
+from sceneseg.viewer.server import Server
+from sceneseg.viewer.session import Session
 
 NAME = "<img src=x onerror=alert(1)>"
 FLAGS = (
-    "--use-angle=swiftshader --enable-unsafe-swiftshader --disable-quic --no-first-run --disable-sync "
-    "--disable-background-networking --disable-component-update"
+    "--use-angle=swiftshader --enable-unsafe-swiftshader --disable-gpu-compositing --disable-quic --no-first-run "
+    "--disable-sync --disable-background-networking --disable-component-update"
 )
-PATIENCE = 180_000  # milliseconds; the first run compiles kernels, and WebGL is drawn in software
+PATIENCE = 90_000  # milliseconds; the first run compiles kernels, and WebGL is drawn in software
+CABINET, STOOL, TABLE, PICTURE = map(ROOM.middle_of, TRUE)
+JOINED = [("table", TRUE["table"] | TRUE["stool"]), ("cabinet", TRUE["cabinet"])]  # and the picture is missed
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
@@ -37,88 +43,332 @@ def browser():
         browser.close()
 
 
-@contextmanager
-def viewing(browser, *arguments):
-    """A page on a new `sceneseg view`, and that process. It is killed afterwards, as by a crash."""
-    line = [sys.executable, "-c", "from sceneseg.cli.app import main; main()", "view", *map(str, arguments), "--port=0"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().removeprefix("Open ").strip()
-            assert url.startswith("http://127.0.0.1:")
-            with browser.new_page(viewport={"width": 1000, "height": 600}) as page:
-                page.set_default_timeout(PATIENCE)
-                page.goto(url)
-                expect(page.get_by_text("Drag to turn")).to_be_visible()
-                yield page, process
-        finally:
-            process.kill()
+class Tab:
+    def __init__(self, page, url):
+        self.page, self.url, self.errors = page, url, []
+        page.on("pageerror", lambda error: self.errors.append(error))
+        page.on(
+            "request", lambda request: request.url.removeprefix("blob:").startswith(url) or self.errors.append(request)
+        )
+        page.set_default_timeout(PATIENCE)
+        page.goto(url)
+
+    def __getitem__(self, selector):
+        return self.page.locator(selector)
+
+    def wait(self):
+        self["body:not([aria-busy=true])"].wait_for()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.wait()
+
+    def button(self, name):
+        self.page.get_by_role("button", name=re.compile(f"^{name}")).first.click()
+        self.wait()
+
+    def choose(self, number):
+        self[f'#objects [data-id="{number}"]'].click()
+        self.wait()
+
+    def enter(self, selector, text):
+        self[selector].fill(text)
+        self.press("Enter")
+
+    def look(self, eye, target):
+        self.page.evaluate("async (pose) => (await import('./camera.js')).camera.flyTo(...pose)", [eye, target])
+
+    def place(self, point):
+        """Where a point of the scan is in the window."""
+        script = "async (point) => (await import('./camera.js')).camera.project(point)"
+        x, y = self.page.evaluate(script, [float(value) for value in point])
+        box = self["#scan"].bounding_box()
+        return box["x"] + x, box["y"] + y
+
+    def click(self, point, key=None):
+        with self.holding(key):
+            self.page.mouse.click(*self.place(point))
+
+    def drag(self, *points, key=None):
+        with self.holding(key):
+            self.page.mouse.move(*self.place(points[0]))
+            self.page.mouse.down()
+            for point in points[1:]:
+                self.page.mouse.move(*self.place(point))
+            self.page.mouse.up()
+
+    @contextmanager
+    def holding(self, key):
+        if key:
+            self.page.keyboard.down(key)
+        yield
+        if key:
+            self.page.keyboard.up(key)
+        self.wait()
+
+    def pixels(self, point, reach=3):
+        x, y = self.place(point)
+        shot = self.page.screenshot(clip={"x": x - reach, "y": y - reach, "width": 2 * reach, "height": 2 * reach})
+        return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int).reshape(-1, 3)
+
+    def says(self, text):
+        expect(self["#message"]).to_contain_text(text)
 
 
-def field(page, label):
-    return page.locator(f"xpath=//label[.='{label}']/following::input[1]")
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
 
 
-def enter(page, label, text, answer):
-    field(page, label).fill(text[:-1])
-    page.keyboard.type(f"{text[-1]}\n")  # faster than viser sends keystrokes
-    expect(page.get_by_text(answer)).to_be_visible()
+@pytest.fixture
+def visit(browser, stack):
+    """Opens a tab. Afterwards no tab has had an error, or asked another server for anything."""
+    tabs = []
+
+    def visit(url, ready=True):
+        page = stack.enter_context(browser.new_page(viewport={"width": 1000, "height": 560}, reduced_motion="reduce"))
+        tabs.append(tab := Tab(page, url))
+        if ready:
+            expect(tab["#next"]).to_be_enabled()
+        return tab
+
+    yield visit
+    assert not [error for tab in tabs for error in tab.errors]
 
 
-def press(page, button, answer):
-    page.get_by_role("button", name=button, exact=True).click()
-    expect(page.get_by_text(answer)).to_be_visible()
+@pytest.fixture
+def view(visit, stack):
+    """Starts a viewer, and gives a tab and the editor."""
+
+    def view(source):
+        editor = Editor(source)
+        session = Session(editor.scan, IDENTITY, "<b>room.ply", lambda: editor)
+        server = stack.enter_context(Server(session, port=0))
+        session.open()
+        session.wait()
+        return visit(server.url), editor
+
+    return view
 
 
-def click(page, offset, answer, *keys):
-    """Click `offset` pixels from the middle of the 3D view, and return the size of what is then selected."""
-    canvas = page.locator("canvas[data-engine]")
-    box = canvas.bounding_box()
-    before = page.get_by_text("Selected:").inner_text()
-    canvas.click(position={"x": box["width"] / 2 + offset[0], "y": box["height"] / 2 + offset[1]}, modifiers=keys)
-    expect(page.get_by_text(answer)).to_be_visible()
-    expect(page.get_by_text("Selected:")).not_to_have_text(before)
-    return int(re.search(r"[\d,]+", page.get_by_text("Selected:").inner_text())[0].replace(",", ""))
+def from_above(tab):
+    tab.look([1.8, 1.4, 6], [1.8, 1.45, 0])
 
 
-def test_label_crash_restart_and_export(browser, tmp_path):
-    scan, model = tmp_path / "room.npy", shutil.copytree(DEFAULT_FOLDER, tmp_path / "model")
-    np.save(scan, np.hstack([ROOM.points, ROOM.colors]))
-    config = json.loads((model / "config.json").read_text())
-    (model / "config.json").write_text(json.dumps(config | {"trusted": True}))  # so that it names without images
-    image_model = write_image_model(tmp_path / "image")
-    options = "--up=z", "--units=m", "--no-level", "--quality=fast", "--image-model", image_model
+def mask_of(editor, name):
+    [item] = [item for item in editor.items if item.name == name]
+    return item.mask
 
-    with viewing(browser, scan, "--model", model, *options) as (page, _):
-        enter(page, "Search", "the floor", "1 found")
-        on_table, on_floor = (0, -18), (-60, 45)
-        table = click(page, on_table, "Shift-click what is missing.")
-        grown = click(page, on_floor, "Added", "Shift")
-        refined = click(page, on_floor, "Removed", "Control")
-        assert table < grown > refined
-        enter(page, "Name", NAME, f"Accepted as {NAME}")
-        press(page, "Undo", "Undone: rename")
-        expect(field(page, "Name")).not_to_have_value(NAME)
-        press(page, "Redo", "Redone: rename")
-        with browser.new_page(viewport={"width": 1000, "height": 300}) as second:
-            second.goto(page.url)
-            expect(field(second, "Name")).to_have_value(NAME)
-        assert page.locator("img[src=x]").count() == 0
 
-    with viewing(browser, scan, *options) as (page, process):  # under another model
-        expect(page.get_by_text(re.compile(r"^1 of \d+ reviewed"))).to_be_visible()
-        page.get_by_role("button", name=NAME[:20]).click()
-        expect(page.get_by_text(f"Selected: {refined:,} points")).to_be_visible()
-        page.get_by_role("tab", name="Export").click()
-        with page.expect_download() as download:
-            press(page, "Download", "Sent room-labelled.ply")
-        download.value.save_as(tmp_path / "download.ply")
-        process.send_signal(signal.SIGINT)
-        assert process.wait(120) == 0
+def test_a_piece_of_wall_is_never_all_walls(view):
+    tab, editor = view(labelled(JOINED))
+    tab.look([1.2, 2.5, 1.5], [1.2, 0, 1.5])
+    tab.click([1.15, 0, 1.45])
+    expect(tab["#review"]).to_have_text("a proposal")
+    tab.click([2, 0, 1.5], "Shift")
+    tab.click([2, 0, 1.5], "Control")
+    tab.enter("#name", NAME)
+    assert TRUE["picture"][editor.result.reviewed].mean() > 0.9
+    piece = mask_of(editor, NAME)
+    expect(tab["#tags .selected"]).to_contain_text(NAME)
+    assert tab["img"].count() == tab["h1 b"].count() == 0
 
-    result = load_result(tmp_path / "room_labels")
-    [item] = [item for item in result.objects if item.name == NAME]
-    assert len(item.indices) == refined and item.mask[TRUE["table"]].mean() > 0.5
-    assert np.array_equal(result.reviewed, item.mask)
-    fields = read_scan(tmp_path / "download.ply").fields
-    assert np.array_equal(fields["scalar_reviewed"], item.mask)
-    assert np.array_equal(fields["scalar_instance"], result.instance)
+    tab.enter("#name", "wall")
+    tab.enter("#name", "poster")
+    assert np.array_equal(mask_of(editor, "poster"), piece)
+    tab.button("Merge")
+    tab.click([2, 0, 1.5])
+    tab.says("That is no object")
+    tab.press("Escape", "Control+z")  # straight after Enter in the Name box, too
+    tab.says("Undone: rename wall to poster")
+
+
+def test_brush_lasso_and_box_part_what_the_model_joined(view):
+    tab, editor = view(KnownScene(JOINED))
+    from_above(tab)
+    tab.click(TABLE)
+    tab.click(CABINET, "Control")
+    tab.says("That is not on table 0")
+    assert editor.result.reviewed is None
+
+    tab.press("l", "4")
+    for corner in ([2.4, 0.4, 0.3], [3.3, 0.4, 0.3], [3.3, 1.2, 0.3], [2.4, 1.2, 0.3]):
+        tab.click(corner)
+    tab["#through"].check()
+    tab.press("Enter")
+    tab.says(f"Split off table 2. Give it a name. Took {TRUE['stool'].sum()} points from table 0.")
+    assert editor.result.reviewed is None
+    tab.enter("#name", "stool")
+    assert np.array_equal(mask_of(editor, "stool"), TRUE["stool"])
+
+    tab["#through"].uncheck()
+    tab.press("b", "5")
+    tab.drag([2.2, 1.7, 0.74], STOOL)
+    tab.says("Left alone, as reviewed")
+    new = mask_of(editor, "object")
+    assert new[TRUE["table"]].any() and not new[TRUE["stool"]].any()
+    tab.press("x")
+    tab.drag([1.3, 1.45, 0.74], [2.7, 2.3, 0.74], key="Control")
+    assert not mask_of(editor, "object")[TRUE["table"]].any()
+    tab.button("Next")
+    expect(tab["#tools [aria-pressed=true]"]).to_contain_text("Select")
+
+
+def test_tabs_share_the_labels_and_nothing_else(view, visit):
+    one, editor = view(KnownScene())
+    two = visit(one.url)
+    one.choose(0)
+    one["#name"].fill("chest")
+    two.choose(1)
+    two.button("Merge")
+    one.press("Enter")
+    expect(two['#objects [data-id="0"]']).to_contain_text("chest")
+    expect(two["#name"]).to_have_value("stool")
+    two.choose(2)  # a choice in the list completes the merge
+    assert [item.name for item in editor.result.objects] == ["chest", "stool", "picture"]
+    two.button("Undo")
+    expect(one['#objects [data-id="2"]']).to_be_visible()
+
+
+def test_the_selection_shows_through_and_what_is_hidden_is_said(view):
+    def is_pink(point):
+        red, green, blue = tab.pixels(point).T
+        return ((red > green + 25) & (blue > green + 25)).mean()
+
+    tab, _ = view(KnownScene())
+    stage = tab["#stage"].bounding_box()
+    for x, y in map(tab.place, [(0, 0, 0), (3.6, 0, 2), (0, 2.9, 2), (3.6, 2.9, 0)]):
+        assert 0 < x - stage["x"] < stage["width"] and 0 < y - stage["y"] < stage["height"]
+    expect(tab["#tags"]).to_contain_text("table")
+    tab.choose(0)
+    assert is_pink(CABINET - [0, 0, 0.1]) > 0.9
+    tab.choose(2)
+    tab.look([2, 7, 2.2], [2, 1.85, 0.74])
+    assert 0.3 < is_pink(TABLE) < 0.6
+    expect(tab["#tags span"]).to_have_text(["table 2"])
+
+    tab.press("Escape")
+    tab.button("Whole room")
+    tab.page.get_by_label("table", exact=True).uncheck()
+    tab.button("Photo")
+    expect(tab["#hidden-note"]).to_contain_text("Hidden: table.")
+    expect(tab["#tags"]).not_to_contain_text("table")
+    tab.button("Only table")
+    expect(tab["#hidden-note"]).to_contain_text("Only table shown.")
+    expect(tab.page.get_by_label("table", exact=True)).to_be_checked()
+    expect(tab["#tags span"]).to_have_text(["table"])
+
+
+def test_the_list_follows_the_scene_and_filters(view):
+    x, y, z = ROOM.points.T
+    tiles = [("stool", (z < 0.02) & (x // 0.4 == i) & (y // 0.4 == j)) for i in range(1, 8) for j in range(1, 7)]
+    tab, _ = view(labelled([*tiles, ("table", TRUE["table"])]))
+    from_above(tab)
+    row = tab['#objects [data-id="42"]']
+    expect(row).not_to_be_in_viewport()
+    tab.click(TABLE)
+    expect(row).to_be_in_viewport()
+    expect(row).to_contain_text(re.compile(r"42table1\.\d\d \S 0\.\d\d \S 0\.\d\d80%"))
+    expect(tab["#objects .group"].first).to_contain_text("m²")
+    tab["#filter"].fill("7")
+    expect(tab["#objects [data-id]"]).to_have_count(2)  # with the selection
+    assert not re.search(r"\.\d{3}", tab["body"].inner_text())
+
+
+def test_search_vocabulary_and_export(view, tmp_path):
+    tab, _ = view(KnownScene())
+    tab.enter("#sentence", "the stool")
+    tab.says("1 found")
+    stage = tab["#stage"].bounding_box()
+    assert abs(tab.place([2.8, 0.8, 0.22])[0] - stage["x"] - stage["width"] / 2) < 15
+    tab.button("Export it")
+    with tab.page.expect_download() as download:
+        tab.button("Labelled points or mesh")
+    assert download.value.suggested_filename == "b_room-stool_1.ply"
+    download.value.save_as(tmp_path / "stool.ply")
+    assert np.array_equal(read_scan(tmp_path / "stool.ply").points, ROOM.points[TRUE["stool"]])
+    tab.enter("#classes", "stool, table")
+    tab.says("Nothing was named cabinet, picture")
+    expect(tab["#message"]).to_have_class("warning")
+
+
+def test_everything_is_reviewed_only_when_it_is(view):
+    result = labelled(JOINED)
+    tab, editor = view(replace(result, semantic=np.where(TRUE["picture"], -1, result.semantic).astype(np.int32)))
+    tab.press(*["Enter"] * 5)
+    expect(tab["#subject"]).to_have_text("All unlabelled points")
+    expect(tab["#tally"]).to_have_text("4 of 5 reviewed")
+    tab.press("Delete", "n")
+    tab.says("Everything is reviewed")
+    assert editor.result.reviewed.all()
+
+
+def test_a_mesh_is_shown_with_its_texture(view):
+    result = two_boxes()
+    stripes = np.zeros((64, 64, 3), np.uint8)
+    stripes[:32, :, 0] = stripes[32:, :, 2] = 255  # red above blue
+    corners = result.scan.points[result.scan.faces]
+    low, high = corners[:12].min((0, 1)), corners[:12].max((0, 1))
+    uv = ((corners - low) / (high - low))[..., :2].astype(np.float32)
+    texture = replace(result.scan.texture, images=(stripes,), image=np.zeros(len(uv), int), uv=uv)
+    tab, _ = view(replace(result, scan=replace(result.scan, texture=texture)))
+    tab.button("Photo")
+    tab["#names"].uncheck()
+    tab.page.wait_for_function(
+        "() => performance.getEntriesByType('resource').some((r) => r.name.includes('textures'))"
+    )
+    middle = (low + high) / 2
+    tab.look([middle[0], middle[1] - 0.1, high[2] + 4], middle.tolist())
+    assert abs(tab.pixels(low + (high - low) * [0.5, 0.75, 1]) - [255, 0, 0]).max() < 8
+    assert abs(tab.pixels(low + (high - low) * [0.5, 0.25, 1]) - [0, 0, 255]).max() < 8
+
+
+def test_a_failed_download_is_reported_and_can_be_tried_again(visit, stack):
+    def make_editor():
+        if errors:
+            raise errors.pop()
+        return Editor(KnownScene())
+
+    errors = [SceneSegError("Cannot download the image model.")]
+    session = Session(ROOM.scan, IDENTITY, "room", make_editor)
+    tab = visit(stack.enter_context(Server(session, port=0)).url, ready=False)
+    expect(tab["#banner"]).to_contain_text("Analysing")
+    session.open()
+    expect(tab["#banner"]).to_contain_text("Cannot download the image model.")
+    tab.button("Try again")
+    expect(tab["#tally"]).to_have_text("0 of 6 reviewed")
+    expect(tab["#banner"]).to_be_hidden()
+
+
+def test_the_command_keeps_an_undo_through_a_kill_and_saves_when_its_terminal_closes(visit, stack, tmp_path):
+    def start():
+        line = [sys.executable, "-c", "from sceneseg.cli.app import main; main()", "view", str(tmp_path), "--port=0"]
+        process = stack.enter_context(subprocess.Popen(line, stdout=subprocess.PIPE, text=True))
+        stack.callback(process.kill)
+        url = process.stdout.readline().removeprefix("Open ").strip()
+        assert url.startswith("http://127.0.0.1:")
+        return visit(url), process
+
+    labelled(JOINED).save(tmp_path)
+    tab, process = start()
+    tab.choose(1)
+    tab.button("Delete")
+    tab.button("Save")
+    tab.says("Saved in")
+    tab.button("Undo")
+    process.kill()
+    expect(tab["#banner"]).to_contain_text("does not answer")
+    tab.page.close()
+    assert [item.name for item in load_result(tmp_path).objects] == ["table", "cabinet"]
+
+    tab, process = start()
+    tab.button("Redo")
+    tab.says("Redone: delete cabinet")
+    tab.button("Undo")
+    tab.choose(0)
+    tab.enter("#name", "bench")
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(120) == 0
+    assert "bench" in (tmp_path / "objects.csv").read_text()

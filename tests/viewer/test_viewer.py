@@ -1,116 +1,171 @@
-"""The viewer's actions and what they draw, without a browser."""
+"""What is drawn, what a camera sees of it, and the page's requests, without a browser."""
 
+import base64
 import io
 import zipfile
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from box_rooms import IDENTITY, box_mesh
-from known_scene import ROOM, TRUE, KnownScene
+from known_scene import ROOM, TRUE, KnownScene, labelled
+from labelled_rooms import two_boxes
 
-from sceneseg import Editor, Scan
+from sceneseg import Editor, Scan, load_result, read_scan
 from sceneseg.core.frame import Frame
 from sceneseg.io.exports import FORMATS
-from sceneseg.viewer.app import Viewer
-from sceneseg.viewer.panels import CLICK_MODES
-from sceneseg.viewer.points import display_points
+from sceneseg.viewer import sight
+from sceneseg.viewer.actions import Actions, View
+from sceneseg.viewer.downloads import alone
+from sceneseg.viewer.drawing import make_drawing
+from sceneseg.viewer.session import Session
 
-DOWN = np.array([0.0, 0, -1])
+ABOVE = {"eye": [2.0, 1.84, 6], "target": [2.0, 1.85, 0], "width": 800, "height": 600, "cut": 9, "hidden": []}
+TABLE, AROUND_TABLE = {"id": 2}, [[1.3, 1.4, 0.74], [2.7, 1.4, 0.74], [2.7, 2.3, 0.74], [1.3, 2.3, 0.74]]
+
+
+def places(points, view=ABOVE):
+    return (View.read({"view": view}).camera.project(np.array(points, float))[0] + 0.5).tolist()
+
+
+def opened(make_editor, frame=IDENTITY):
+    session = Session(ROOM.scan, frame, "room.ply", make_editor)
+    session.open()
+    session.wait()
+    actions = Actions(session)
+    actions.run("state", {})
+    return actions
 
 
 @pytest.fixture
-def viewer(tmp_path):
-    viewer = Viewer(ROOM.scan, IDENTITY, "<b>room</b>.ply", port=0)
-    viewer.start(lambda: Editor(KnownScene(), tmp_path))
-    yield viewer
-    viewer.close()
+def actions():
+    return opened(lambda: Editor(KnownScene()))
 
 
-def act(action, *arguments):
-    """Through the viewer's queue, as from a page. A direct call would race with the redraws that it sets off."""
-    action.__self__.submit(action, *arguments).result()
+def lasso(actions, mode, corners=AROUND_TABLE, item=None, **request):
+    request = {"mode": mode, "corners": places(corners), "radius": 0, "view": ABOVE, "item": item} | request
+    answer = actions.run("stroke", request)
+    assert answer["tone"] == "good", answer["message"]
+    return next(each for each in actions.session.editor.items if each.id == answer["select"]["id"]).mask
 
 
-def click(viewer, name, mode=None):
-    origin = ROOM.middle_of(name) - 5 * DOWN if name else np.full(3, 50.0)
-    act(viewer.click, origin, DOWN, mode)
+def test_a_stroke_takes_what_is_seen_unless_it_reaches_behind(actions):
+    x, y, z = ROOM.points.T
+    under_table = (abs(x - 2) < 0.5) & (abs(y - 1.85) < 0.25) & (z < 0.1)
+    seen = lasso(actions, "new")
+    assert seen[TRUE["table"]].all() and seen[under_table].mean() < 0.05 and not seen[TRUE["stool"]].any()
+    assert lasso(actions, "new", through=True)[under_table].all()
 
 
-def test_clicks_select_refine_merge_and_split(viewer):
-    click(viewer, "table")
-    assert viewer.selected.name == viewer.panels.name.value == "table"
-    click(viewer, "stool", CLICK_MODES[1])
-    assert np.array_equal(viewer.selected.mask, TRUE["table"] | TRUE["stool"])
-    act(viewer.change, "Split")
-    click(viewer, "stool")
-    assert np.array_equal(viewer.selected.mask, TRUE["stool"])
-    act(viewer.change, "Merge")
-    click(viewer, None)
-    assert "Merge cancelled" in viewer.panels.status.content
-    act(viewer.change, "Merge")
-    click(viewer, "cabinet")
-    assert np.array_equal(viewer.selected.mask, TRUE["stool"] | TRUE["cabinet"])
-    click(viewer, None)
-    assert viewer.selected is None and len(viewer.editor.result.objects) == 3
+@pytest.mark.parametrize("view", [ABOVE | {"cut": 0.5}, ABOVE | {"hidden": [2]}])
+def test_a_stroke_passes_what_is_cut_off_or_hidden(actions, view):
+    for through in (False, True):
+        mask = lasso(actions, "new", view=view, through=through)
+        assert mask.sum() > 400 and not mask[TRUE["table"]].any()
 
 
-def test_what_is_hidden_or_cut_off_cannot_be_clicked(viewer):
-    rows = viewer.canvas.points.rows
-    act(viewer.toggle, "table")
-    assert np.array_equal(~viewer.canvas.visible, TRUE["table"][rows] | (ROOM.points[rows, 2] > 2.1))
-    click(viewer, "table")
-    assert not viewer.editor.result.objects[2].mask[viewer.selected.indices].any()
-    viewer.panels.only.value = "stool"
-    viewer.wait()
-    act(viewer.search, "")
-    assert np.array_equal(viewer.canvas.visible, TRUE["stool"][rows])
+@pytest.mark.parametrize(("mode", "is_left"), [("remove", False), ("keep", True), ("split", True)])
+def test_a_lasso_cuts_through_a_superpoint(actions, mode, is_left):
+    mask = lasso(actions, mode, [[1.3, 1.4, 0.74], [2, 1.4, 0.74], [2, 2.3, 0.74], [1.3, 2.3, 0.74]], TABLE)
+    clear = abs(ROOM.points[:, 0] - 2) > 0.02
+    assert np.array_equal(mask[clear], (TRUE["table"] & ((ROOM.points[:, 0] < 2) == is_left))[clear])
 
 
-def test_search_heats_its_matches_and_an_empty_one_clears_them(viewer):
-    act(viewer.search, "the stool")
-    assert viewer.selected.name == "stool" and viewer.panels.coloring.value == "search heat"
-    act(viewer.search, "  ")
-    assert viewer.selected is None and viewer.panels.coloring.value == "class"
+def test_a_brush_takes_a_band(actions):
+    metres = 5.26 / View.read({"view": ABOVE}).camera.intrinsics[0]
+    mask = lasso(actions, "new", [[1.7, 1.85, 0.74], [2.3, 1.85, 0.74]], radius=20)
+    distances = np.linalg.norm(ROOM.points - ROOM.points.clip([1.7, 1.85, 0.74], [2.3, 1.85, 0.74]), axis=1) / metres
+    assert mask[distances < 18].all() and not mask[(distances > 22) & TRUE["table"]].any()
 
 
-def test_names_and_errors_reach_the_page_as_text(viewer):
-    click(viewer, "table")
-    act(viewer.rename, "<img src=x>")
-    viewer.submit(viewer.search, "x" * 2000).result()
-    assert "Shorten it" in viewer.panels.status.content
-    act(viewer.search, "<script>")
-    for html in (viewer.panels.legend.content, viewer.panels.status.content):
-        assert "&lt;" in html and "<img" not in html and "<script" not in html
+@pytest.mark.parametrize("number", range(4))
+def test_an_object_is_shown_from_inside_the_room_with_nothing_before_it(actions, number):
+    outside = ABOVE | {"eye": [2, -6, 1], "cut": 1.0}
+    view = outside | actions.run("focus", {"item": {"id": number}, "view": outside})
+    tags = {tag["id"]: tag for tag in actions.run("tags", {"view": view})["tags"]}
+    assert tags[number]["area"] > 10_000 and view["eye"][0] > 0 and view["eye"][1] > 0
+    [place] = places([tags[number]["at"]], view)
+    assert actions.run("click", {"mode": "select", "place": place, "view": view})["select"] == {"id": number}
 
 
-def test_the_review_loop_ends(viewer):
-    for _ in viewer.editor.items:
-        act(viewer.next_object)
-        act(viewer.rename, viewer.panels.name.value)
-    act(viewer.next_object)
-    assert viewer.editor.result.reviewed.all() and "Everything is reviewed" in viewer.panels.status.content
+def test_a_thing_under_a_table_is_seen_from_the_side():
+    discs = make_drawing(ROOM.scan, IDENTITY).discs
+    own = np.linalg.norm(discs.xyz - [2, 1.85, 0], axis=1) < 0.15
+    eye, target = sight.best_view(discs, np.ones(len(own), bool), own, 1.3)
+    disc = sight.disc_at(discs, np.ones(len(own), bool), sight.page_camera(eye, target, 400, 300), np.array([200, 150]))
+    assert np.linalg.norm(discs.xyz[disc] - target) < 0.25
 
 
-def test_every_format_downloads(viewer):
-    files = {}
-    client = SimpleNamespace(send_file_download=lambda name, content, **_: files.update({name: content}))
-    for name in FORMATS:
-        act(viewer.download, name, client)
-    assert len(files) == len(FORMATS) and all(files.values()) and not any("<" in name for name in files)
-    assert len(zipfile.ZipFile(io.BytesIO(list(files.values())[-1])).namelist()) >= len(TRUE)
+def test_a_page_gets_only_the_codes_that_changed(actions):
+    def numbers(text):
+        return np.frombuffer(base64.b64decode(text), "<u4")
+
+    first = actions.run("state", {})["state"]["labels"]
+    assert actions.run("state", {"version": first["version"]})["state"]["labels"] is None
+    actions.run("rename", {"item": TABLE, "name": "desk"})
+    later = actions.run("delete", {"item": {"id": 1}, "version": first["version"]})["state"]["labels"]
+    codes = numbers(first["codes"]).copy()
+    codes[numbers(later["at"])] = numbers(later["codes"])
+    assert np.array_equal(codes, numbers(actions.run("state", {})["state"]["labels"]["codes"]))
+    assert (TRUE["table"] | TRUE["stool"])[actions.session.listing.drawing.rows[numbers(later["at"])]].all()
 
 
-def test_a_large_scan_far_from_the_origin_is_thinned_and_stays_exact():
-    origin = np.array([5e5, 4e6, 100])
-    scan = Scan(np.vstack([ROOM.points + origin, [[np.nan] * 3]]))
-    points = display_points(scan, frame := Frame(origin, np.eye(3), 1.0), budget=3000)
-    assert 1000 < len(points.xyz) <= 3000
-    assert np.abs(frame.to_file(points.xyz) - scan.points[points.rows]).max() < 1e-5
+def test_the_folder_loads_as_the_viewer_shows_it_without_a_save(tmp_path):
+    actions = opened(lambda: Editor(KnownScene(), tmp_path))
+    for name, request in [("rename", {"item": TABLE, "name": "desk"}), ("vocabulary", {"classes": "stool"})]:
+        actions.run(name, request)
+        actions.session.wait()
+        assert [item.name for item in load_result(tmp_path).objects] == [
+            item.name for item in actions.session.editor.result.objects
+        ]
 
 
-def test_a_coarse_mesh_is_filled_and_a_ray_hits_its_near_side():
-    vertices, faces = box_mesh((0, 0, 0), (1, 1, 1))
-    points = display_points(Scan(vertices, faces=faces), IDENTITY)
-    hit = points.hit(np.array([0.5, 0.4, 3]), DOWN, np.ones(len(points.xyz), bool))
-    assert np.allclose(points.xyz[hit], [0.5, 0.4, 1], atol=0.03)
+def test_the_scan_is_drawn_again_in_the_frame_that_the_analysis_finds():
+    actions = opened(lambda: Editor(KnownScene()), replace(IDENTITY, scale=0.3))
+    assert actions.session.describe()["high"][2] > 2.3
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_can_be_downloaded(actions, format):
+    if format == "ifc":
+        pytest.importorskip("ifcopenshell")
+    name, content = actions.download({"format": format})
+    assert name.startswith("room-labelled.") and len(content) > 100
+    assert format != "objects" or "002_table.ply" in zipfile.ZipFile(io.BytesIO(content)).namelist()
+
+
+def test_a_textured_object_is_exported_alone(tmp_path):
+    result = two_boxes()
+    single = alone(result, result.objects[1])
+    assert len(single.scan.faces) == len(single.scan.texture.uv) == 12 and [item.id for item in single.objects] == [1]
+    assert len(read_scan(single.export(tmp_path / "one.glb")).faces) == 12
+
+
+def test_a_mesh_is_drawn_as_its_triangles_with_their_places_in_the_texture():
+    scan = two_boxes().scan
+    drawing, order = make_drawing(scan, IDENTITY), np.argsort(scan.texture.image, kind="stable")
+    assert np.array_equal(drawing.rows[drawing.triangles], scan.faces[order])
+    assert np.array_equal(drawing.vertices["uv"][drawing.triangles], scan.texture.uv[order])
+
+
+def test_a_large_face_can_be_clicked_far_from_its_corners():
+    vertices, faces = box_mesh((0, 0, 0), (2, 2, 2))
+    discs = make_drawing(Scan(vertices, faces=faces), IDENTITY).discs
+    camera = sight.page_camera(np.array([1, 0.99, 6]), np.array([1, 1, 0]), 400, 300)
+    disc = sight.disc_at(discs, np.ones(len(discs.xyz), bool), camera, np.array([200, 150]))
+    np.testing.assert_allclose(discs.xyz[disc], [1, 1, 2], atol=0.05)
+
+
+def test_survey_coordinates_and_bad_rows_are_drawn_near_the_origin():
+    frame = Frame(np.array([5e5, 5.4e6, 100]), np.eye(3), 1.0)
+    points = frame.to_file(ROOM.points)
+    points[3] = np.nan
+    discs = make_drawing(Scan(points), frame, max_discs=3000).discs
+    assert 1000 < len(discs.rows) <= 3000 and 3 not in discs.rows
+    np.testing.assert_allclose(discs.xyz, ROOM.points[discs.rows], atol=1e-5)
+
+
+def test_the_page_lists_rooms():
+    labels = opened(lambda: Editor(labelled(list(TRUE.items())))).run("state", {})["state"]["labels"]
+    [room] = labels["rooms"]
+    assert room["area"] == pytest.approx(3.6 * 2.9, abs=0.4) and labels["items"][2]["room"] == 0

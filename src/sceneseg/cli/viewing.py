@@ -13,10 +13,12 @@ from sceneseg.core.options import Options
 from sceneseg.core.progress import stage
 from sceneseg.editing import Editor
 from sceneseg.geometry.canonical import find_frame
+from sceneseg.io.folder import finish_save
 from sceneseg.io.read import read_scan
 from sceneseg.io.writing import staging
 from sceneseg.result import load_result
-from sceneseg.viewer.app import Viewer
+from sceneseg.viewer.server import Server
+from sceneseg.viewer.session import Session
 
 if TYPE_CHECKING:
     from sceneseg.scene import Scene
@@ -31,41 +33,55 @@ def serve(
     port: int | None,
     overwrite: bool,
 ) -> None:
+    session = _make_session(path, analysis, classes, out, overwrite)
+    for name in ("SIGTERM", "SIGHUP"):  # closing the terminal stops it as Ctrl-C does, unless under nohup
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with Server(session, host, port) as server:
+        print(f"Open {server.url}", flush=True)
+        if not server.is_private:
+            say(f"note: anyone who can reach {host} can see and edit this scan. Forwarding the port by SSH is safer.")
+        session.open()
+        with suppress(KeyboardInterrupt):
+            _say_opened(session)
+            while True:
+                time.sleep(1)
+    if session.editor.unsaved:  # if the scan could not be analysed, this raises the reason
+        say(f"Saved the result in {session.editor.save(overwrite=overwrite)}.")
+
+
+def _make_session(
+    path: Path, analysis: Options, classes: list[str] | None, out: Path | None, overwrite: bool
+) -> Session:
     if path.is_dir() and classes:
         raise SceneSegError(f"--classes needs a scan, and {path} is a result. Change the vocabulary in the View tab.")
+    analysis.checked()
     with progress_bars(), stage("Reading"):
         saved = load_result(path) if path.is_dir() else None
         scan = saved.scan if saved else read_scan(path)
         axes = check_axis(analysis.up), check_units(analysis.units), analysis.level
         frame = saved.frame if saved else find_frame(scan, *axes)
     folder = out or (path if saved else path.with_name(f"{path.stem}_labels"))
+    finish_save(folder)
     with staging(folder):  # better to learn now than at the first edit that it cannot be written
         say_scan(scan, frame.assumed, scan.notes)
-    viewer = Viewer(scan, frame, path.resolve().name, host=host, port=port)
 
-    def analyse() -> "Scene":
+    def analyze() -> "Scene":
         from sceneseg.scene import Scene
 
-        return Scene(scan, analysis)
+        return Scene(scan, analysis, frame=saved.frame if saved else None)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        print(f"Open {viewer.server.url}", flush=True)
-        if not viewer.server.is_private:
-            say(f"note: anyone who can reach {host} can see and edit this scan. Forwarding the port by SSH is safer.")
-        viewer.start(
-            lambda: Editor(saved or analyse(), folder, classes=classes),
-            analyse,
-            overwrite=overwrite,
-        )
-        later = [note for note in viewer.editor.scene.notes if note not in scan.notes] if viewer.editor.scene else []
-        for note in later + viewer.editor.notes:
-            say(f"note: {note}")
-        say(f"Ready. Edits are kept in {folder}. Stop with Ctrl-C.")
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(1)
-    finally:
-        viewer.close()
-    if viewer.editor.unsaved:
-        say(f"Saved the result in {viewer.editor.save(overwrite=overwrite)}.")
+    def make_editor() -> Editor:
+        return Editor(saved or analyze(), folder, classes=classes)
+
+    return Session(scan, frame, path.resolve().name, make_editor, analyze, overwrite=overwrite)
+
+
+def _say_opened(session: Session) -> None:
+    if not session.is_open:
+        return say(f"error: {session.failure} The page can try again. Stop with Ctrl-C.")
+    editor = session.editor
+    later = [note for note in editor.scene.notes if note not in editor.scan.notes] if editor.scene else []
+    for note in later + editor.notes:
+        say(f"note: {note}")
+    say(f"Ready. Edits are kept in {editor.folder}. Stop with Ctrl-C.")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import SceneObject
+from sceneseg.core.matches import Matches
 from sceneseg.core.vocabulary import is_stuff, resolve_classes
 from sceneseg.editing.clicks import Clicks, Prompt, check_point
 from sceneseg.editing.edits import UNNAMED, Edits, check_name, check_rows
@@ -104,7 +105,7 @@ class Editor:
             self._prompt = item, ([position], [])
             return item
 
-    def find(self, sentence: str) -> list[SceneObject]:
+    def find(self, sentence: str) -> Matches:
         """As `Scene.find`, but heeding the edits. A match has its object's id, or -1 if it is not one of `items`."""
         matches = [] if self.scene is None else self.scene.find(sentence)
         working = self._clicks.working
@@ -120,7 +121,10 @@ class Editor:
                     if len(rows) < len(match.indices):
                         match = overlay.outline(rows, match.name, match.score)
                     found.append(self._edits.resolve(match))
-            return sorted(found, key=lambda item: -item.score) or labelled
+            if labelled and (self.scene is None or not found):
+                return labelled
+            notes = labelled.notes if self.scene is None else getattr(matches, "notes", ())
+            return Matches(sorted(found, key=lambda item: -item.score), notes)
 
     def suggest_names(self, item: Item, count: int = 5) -> list[str]:
         """Likely names, best first. Without a model, those that are most used in the scan."""

@@ -1,38 +1,35 @@
-"""A viser server that only its own page can use.
-
-viser checks neither Origin nor Host, and lets any client ask for a public tunnel. It has no hook for that, so the
-`websockets` server that it starts is given one here.
-"""
+"""A web server that only its own page can use."""
 
 import contextlib
 import errno
-import io
 import ipaddress
+import json
 import re
 import socket
-from collections.abc import Callable
+import sys
+import threading
 from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
-
-import viser
-import websockets.asyncio.server
-from websockets.asyncio.server import ServerConnection
-from websockets.http11 import Request, Response
+from urllib.parse import quote
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.viewer.actions import Actions
+from sceneseg.viewer.session import Session, explain
 
 USUAL_PORT = 8080
+PAGE = Path(__file__).with_name("page")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", re.ASCII)
-# Of the messages that its page makes within 50 ms, viser sends only the last. So that Enter cannot displace the last
-# keystroke, a form waits for that time to pass.
-_PATIENT_FORMS = b"""<script>addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.waited) return;
-  event.preventDefault();
-  event.stopPropagation();
-  setTimeout(() => { form.waited = true; form.requestSubmit(); form.waited = false; }, 60);
-}, true)</script>"""
+_LARGEST_REQUEST = 1 << 20  # bytes
+_JSON, _TEXT, _BYTES = "application/json", "text/plain; charset=utf-8", "application/octet-stream"
+_TYPES = {".html": "text/html; charset=utf-8", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
 
 
 def _is_address(name: str) -> bool:
@@ -53,59 +50,110 @@ def listen(host: str, port: int | None) -> socket.socket:
     raise SceneSegError(f"Port {port} is in use. Give another --port, or none to have a free one chosen.")
 
 
-class LocalServer(viser.ViserServer):
-    """Answers only requests that name this machine and come from its own page, and opens no tunnel."""
+class Server(ThreadingHTTPServer):
+    """Serves a session from a thread of its own while it is used as a context manager."""
 
-    def __init__(self, host: str, port: int | None, label: str) -> None:
-        listener, serve, guarded = listen(host, port), websockets.asyncio.server.serve, []
+    def __init__(self, session: Session, host: str = "127.0.0.1", port: int | None = None) -> None:
+        listener = listen(host, port)
         address, port = listener.getsockname()[:2]
+        super().__init__((address, port or 0), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self.session, self.actions = session, Actions(session)
+        self.files = {f"/{path.name}": path for path in PAGE.iterdir() if path.suffix in _TYPES}
+        self.files["/"] = PAGE / "index.html"
         self.is_private = ipaddress.ip_address(address).is_loopback
-        self._names = {"localhost", host.lower()} | (set() if self.is_private else {socket.gethostname().lower()})
+        self.names = {"localhost", host.lower()} | (set() if self.is_private else {socket.gethostname().lower()})
         shown = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{port}"
+        self.closed = False
 
-        def guarded_serve(handler: Callable, *_: object, process_request: Callable, **options: Any) -> Any:
-            def screen(connection: ServerConnection, request: Request) -> Response | None:
-                if not self._allows(request):
-                    return connection.respond(HTTPStatus.FORBIDDEN, f"Open {self.url} instead.\n")
-                if "Accept-Encoding" in request.headers:  # the page is packed already, and is to be added to
-                    del request.headers["Accept-Encoding"]
-                return process_request(connection, request)
+    def __enter__(self) -> "Server":
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        return self
 
-            guarded.append(True)
-            return serve(handler, sock=listener, process_request=screen, process_response=_finish, **options)
+    def __exit__(self, *_: object) -> None:
+        self.closed = True
+        self.shutdown()
+        self.server_close()
+        self.session.close()
 
-        with patch("websockets.asyncio.server.serve", guarded_serve), contextlib.redirect_stdout(io.StringIO()):
-            super().__init__("127.0.0.1", 0, label, verbose=False)
-        if not guarded:
-            self.stop()
-            listener.close()
-            raise SceneSegError(f"viser {viser.__version__} cannot be kept from other pages. Install viser 1.1.")
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # a page that was closed is no error
+            super().handle_error(request, client_address)
 
-    def _allows(self, request: Request) -> bool:
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _send(self, content: bytes, kind: str, status: HTTPStatus = HTTPStatus.OK, name: str = "") -> None:
+        self.send_response(status)
+        headers = _HEADERS | {"Content-Type": kind, "Content-Length": str(len(content))}
+        if name:
+            headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(name)}"
+        if status != HTTPStatus.OK:  # the request's body may not have been read
+            headers["Connection"] = "close"
+        for header, value in headers.items():
+            self.send_header(header, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def _refuse(self, status: HTTPStatus, text: str = "") -> None:
+        self._send((text or status.phrase).encode(errors="replace"), _TEXT, status)
+
+    def _is_ours(self) -> bool:
         """A foreign name in Host is a site that has pointed its DNS here. Any port will do, for SSH forwarding."""
-        hosts, origins = ([value.lower() for value in request.headers.get_all(key)] for key in ("Host", "Origin"))
+        hosts, origins = ([value.lower() for value in self.headers.get_all(key, [])] for key in ("Host", "Origin"))
         if len(hosts) != 1 or not (found := _HOST.fullmatch(hosts[0])):
             return False
-        name = found[1] or found[2]
-        ours = (f"http://{hosts[0]}", f"https://{hosts[0]}")
-        return (name in self._names or _is_address(name)) and all(origin in ours for origin in origins)
+        name, ours = found[1] or found[2], (f"http://{hosts[0]}", f"https://{hosts[0]}")
+        return (name in self.server.names or _is_address(name)) and all(origin in ours for origin in origins)
 
-    def request_share_url(self, verbose: bool = True) -> None:
+    def do_GET(self) -> None:
+        session, path = self.server.session, self.path.partition("?")[0]
+        drawing = session.listing.drawing
+        texture = re.fullmatch(r"/textures/([0-9]{1,6})", path)
+        if not self._is_ours():
+            self._refuse(HTTPStatus.FORBIDDEN, f"Open {self.server.url} instead.")
+        elif file := self.server.files.get(path):
+            self._send(file.read_bytes(), _TYPES[file.suffix])
+        elif path == "/drawing.json":
+            self._send(json.dumps(session.describe()).encode(), _JSON)
+        elif path == "/drawing.bin":
+            self._send(drawing.vertices.tobytes() + drawing.triangles.astype("<u4").tobytes(), _BYTES)
+        elif texture and int(texture[1]) < len(drawing.images):
+            self._send(drawing.jpeg(int(texture[1])), "image/jpeg")
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND)
+
+    def do_POST(self) -> None:
+        """Only JSON is taken, which no other site's page can send without the server's leave."""
+        actions, name = self.server.actions, self.path.removeprefix("/api/")
+        if not self._is_ours() or self.headers.get_content_type() != _JSON:
+            return self._refuse(HTTPStatus.FORBIDDEN, f"Open {self.server.url} instead.")
+        if self.server.closed:
+            return self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, "The viewer has stopped.")
+        if name != "download" and name not in actions:
+            return self._refuse(HTTPStatus.NOT_FOUND)
+        if (request := self._read_request()) is None:
+            return self._refuse(HTTPStatus.BAD_REQUEST)
+        if name != "download":
+            return self._send(json.dumps(actions.run(name, request)).encode(), _JSON)
+        try:
+            file_name, content = actions.download(request)
+        except Exception as error:
+            return self._refuse(HTTPStatus.CONFLICT, explain(error))
+        self._send(content, _BYTES, name=file_name)
+
+    def _read_request(self) -> dict[str, Any] | None:
+        with contextlib.suppress(ValueError, RecursionError):
+            if 0 < (length := int(self.headers.get("Content-Length", ""))) <= _LARGEST_REQUEST:
+                request = json.loads(self.rfile.read(length))
+                if isinstance(request, dict) and isinstance(request.get("version", 0), int):
+                    return request
         return None
-
-    def stop(self) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
-            super().stop()
-
-
-def _finish(connection: ServerConnection, request: Request, response: Response) -> None:
-    """No other page may frame ours, and no link (`?websocket=...`) may point ours at another server."""
-    if response.status_code == HTTPStatus.OK:
-        host = request.headers["Host"]
-        own = f"'self' ws://{host} wss://{host} blob: data:"
-        response.headers["Content-Security-Policy"] = f"frame-ancestors 'none'; connect-src {own}; img-src {own}"
-        if response.headers["Content-Type"].startswith("text/html"):
-            response.body = bytes(response.body) + _PATIENT_FORMS
-            del response.headers["Content-Length"]
-            response.headers["Content-Length"] = str(len(response.body))

@@ -4,7 +4,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sceneseg.cli.options import Classes, Overwrite, parse_classes, with_analysis
-from sceneseg.core.errors import require
 from sceneseg.core.options import Options
 
 
@@ -27,7 +26,6 @@ def command(
 ) -> None:
     """Search, click, correct and save a scan's objects in the browser."""
     names = parse_classes(classes)
-    require("viser", "viewer")
     from sceneseg.cli.viewing import serve
 
     serve(scan, analysis, names, out, host, port, overwrite)
