@@ -14,6 +14,7 @@ from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.upright import TURNS
 from sceneseg.io.read import read_scan
+from sceneseg.pipeline.frame import check_frames
 
 ROOM = box_room(spacing=0.04)
 
@@ -24,6 +25,11 @@ def canonical(points, **options):
 
 def turn(axes, degrees):
     return Rotation.from_euler(axes, degrees, degrees=True).as_matrix()
+
+
+def shell(count, radius):
+    rays = np.random.default_rng(0).normal(size=(count, 3))
+    return radius * rays / np.linalg.norm(rays, axis=1, keepdims=True)
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +47,7 @@ def test_a_clean_room_stands_square_on_its_floor(clean):
 
 
 @settings(max_examples=10)
-@given(
-    st.sampled_from(["z", "y"]), st.sampled_from(["m", "cm", "mm", "ft"]), st.floats(0, 360), st.sampled_from([0, 4e6])
-)
+@given(st.sampled_from(["z", "y"]), st.sampled_from(list(METRES)), st.floats(0, 360), st.sampled_from([0, 4e6]))
 def test_axes_units_heading_and_origin_do_not_matter(clean, up, units, heading, offset):
     saved = (ROOM.points @ turn("z", heading) + offset) @ TURNS[up] / METRES[units]
     frame = find_frame(Scan(saved))
@@ -52,9 +56,10 @@ def test_axes_units_heading_and_origin_do_not_matter(clean, up, units, heading, 
     np.testing.assert_allclose(frame.to_canonical(saved), clean, atol=2e-5)
 
 
-def test_order_duplicates_and_strays_change_no_bit():
+def test_order_duplicates_strays_and_a_sky_change_no_bit():
     order = np.random.default_rng(0).permutation(np.r_[: len(ROOM.points), :5000])
-    messy, frame = find_frame(Scan(np.vstack([ROOM.points[order], [[np.nan] * 3, [9e4, 0, 0]]]))), find_frame(ROOM.scan)
+    strays = np.vstack([[[np.nan] * 3, [9e4, 0, 0]], shell(len(order) // 5, 15)])
+    messy, frame = find_frame(Scan(np.vstack([ROOM.points[order], strays]))), find_frame(ROOM.scan)
     np.testing.assert_array_equal(messy.rotation, frame.rotation)
     np.testing.assert_array_equal(messy.origin, frame.origin)
 
@@ -91,7 +96,7 @@ def test_unknown_options_list_the_choices(options):
 def test_a_building_in_metres_is_no_room_in_feet(columns, storeys):
     points = building(columns, storeys, 0.08)[0].points
     assert find_frame(Scan(points)).assumed.startswith("z up, metres")
-    assert find_frame(Scan(points @ TURNS["y"] / 0.3048)).assumed.startswith("y up, feet")
+    assert find_frame(Scan(points @ TURNS["y"] / 0.3048), check=check_frames).assumed.startswith("y up, feet")
 
 
 def test_a_coarse_mesh_is_judged_by_its_faces():
@@ -113,19 +118,6 @@ def test_a_depth_frame_is_levelled_from_its_camera():
     assert frame.rotation[2] @ pose[2] > np.cos(np.radians(1.5))
     surface, _ = prepare_surface(scan, frame, spacing=0.02)
     assert (np.vecdot(surface.normals, frame.to_canonical(np.zeros(3)) - surface.xyz) >= 0).all()
-
-
-def test_doubt_names_the_option():
-    ball = np.random.default_rng(0).normal(size=(5000, 3))
-    frame = find_frame(Scan(ball / np.linalg.norm(ball, axis=1, keepdims=True), up="y"))
-    assert frame.assumed.startswith("y up") and "--up" in frame.assumed
-    np.testing.assert_array_equal(frame.rotation, TURNS["y"])
-    assert "--units" in find_frame(Scan(ROOM.points * 1.9)).assumed
-
-
-def test_a_declared_unit_settles_doubt():
-    for units in ("m", "ft"):
-        assert find_frame(Scan(ROOM.points * 1.9, units=units)).scale == METRES[units]
 
 
 @given(st.integers(0, 12), st.tuples(*[st.sampled_from([0, 1e-20, 1, 5000, 1e30])] * 3))

@@ -10,6 +10,14 @@ from sceneseg.core.errors import SceneSegError
 AXES = ("z", "y", "x", "-z", "-y", "-x")
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 UNIT_NAMES = {"m": "metres", "cm": "centimetres", "mm": "millimetres", "ft": "feet", "in": "inches"}
+_NO_ROOM = (
+    "this is no room, and the models know only rooms, so names are unsure. "
+    "Its up axis and units are assumed: if they are wrong, give --up and --units"
+)
+_ESTIMATED = (
+    "no unit fits it, so its scale is estimated from the sizes of things, and lengths may be off by 20%. "
+    "If you know a length, give --units and the metres in one unit"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +30,11 @@ class Frame:
     assumed: str = ""  # one line for the user: what was guessed
     estimated: bool = False  # whether `scale` is an estimate from the sizes of things, and no known unit
     is_room: bool = True  # False for an object, a landscape or anything else without the floor and walls of a room
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know beside `assumed`."""
+        return (_NO_ROOM,) * (not self.is_room) + (_ESTIMATED,) * self.estimated
 
     def to_canonical(self, points: np.ndarray) -> np.ndarray:
         return self.scale * (np.asarray(points, np.float64) - self.origin) @ self.rotation.T

@@ -3,78 +3,108 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.geometry.cells import thin
 from sceneseg.geometry.neighbours import find_neighbours
 from sceneseg.geometry.normals import estimate_normals
+from sceneseg.geometry.rows import dense_points
 
-_SKETCH_POINTS = 20_000
+_SKETCH_POINTS = 12_000, 60_000  # for a room; and at most, for a scan that is much wider than it is high
+_CELLS_HIGH = 10  # cells in one standard deviation of a scan's thinnest direction
 _SHARPNESS = 64  # the power of a cosine that counts normals within about 8 degrees
+_SAME_AXIS = np.cos(np.radians(8))
+_RIVAL = 0.45  # of the best axes' share of the normals: axes with less are not worth judging
 _BLUR = 0.04  # metres: how far a wall or floor may stray from a plane
 _BINS_PER_BLUR = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """A coarse, even copy of a scan, in the file's axes and units."""
+    """A coarse, even copy of a scan's dense body, in the file's axes and units."""
 
     xyz: np.ndarray  # float32 [n, 3]
     normals: np.ndarray  # float32 [n, 3], of arbitrary sign
+    flatness: np.ndarray  # float32 [n], the mean cosine between a normal and its neighbours'
     cell: float  # about the distance between neighbours
 
-    def turned(self, rotation: np.ndarray) -> "Sketch":
-        return Sketch(self.xyz @ rotation.T, self.normals @ rotation.T, self.cell)
+    def some_normals(self, count: int) -> np.ndarray:
+        return self.normals[:: len(self.normals) // count + 1]
 
 
-def sketch(points: np.ndarray, size: float) -> Sketch:
-    """The sketch of `points` [n, 3], which lie around the origin and are about `size` across."""
+def sketch(points: np.ndarray) -> Sketch:
+    """The sketch of `points` [n, 3], which lie around the origin and are not all the same."""
+    some = points[:: len(points) // 5000 + 1]
+    some = some[dense_points(some)]
+    size = float(np.sqrt(some.var(0).sum()) or np.abs(points).max())
     xyz = (points / size).astype(np.float32)
-    cell = 1 / 100
-    _, (thinned,) = thin(xyz, cell)
-    cell *= float(np.sqrt(np.clip(len(thinned) / _SKETCH_POINTS, 0.1, 10)))
-    _, (thinned,) = thin(xyz, cell)
-    near = find_neighbours(thinned, cell)
-    return Sketch(thinned * size, estimate_normals(thinned, near.indices), max(cell, near.spacing) * size)
+    rough = 1 / 16
+    _, (body,) = thin(xyz, rough)
+    body = body[dense_points(body)]
+    thickness = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(body.T, bias=True))[0]))
+    coarsest, finest = rough * np.sqrt(len(body) / np.array(_SKETCH_POINTS))
+    cell = float(np.clip(thickness / _CELLS_HIGH, finest, coarsest))
+    _, (body,) = thin(xyz, cell)
+    body = body[dense_points(body)]
+    near = find_neighbours(body, cell)
+    normals = estimate_normals(body, near.indices)
+    flatness = np.abs(np.einsum("nc,nkc->nk", normals, normals[near.indices[:, -3:]])).mean(1)
+    return Sketch(body * size, normals, flatness, max(cell, near.spacing) * size)
+
+
+def _closeness(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (np.abs(cosines) - 1))
 
 
 def support(normals: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """[d]: the share of `normals` that lie along each direction."""
-    return np.exp(_SHARPNESS * (np.abs(directions @ normals.T) - 1)).mean(1)
+    return _closeness(directions.astype(np.float32) @ normals.T).mean(1)
 
 
-def _settle(normals: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """The nearest mode of the normals."""
+def _settle(normals: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The nearby perpendicular unit rows, one or three, that the normals follow best."""
     for _ in range(5):
-        cosines = normals @ direction
-        direction = np.sign(cosines) * np.exp(_SHARPNESS * (np.abs(cosines) - 1)) @ normals + 1e-9 * direction
-        direction /= np.linalg.norm(direction)
-    return direction
+        cosines = axes @ normals.T
+        left, _, right = np.linalg.svd(np.sign(cosines) * _closeness(cosines) @ normals + 1e-3 * axes, False)
+        axes = left @ right
+    return axes
 
 
 def axes_about(normals: np.ndarray, up: np.ndarray) -> np.ndarray:
     """A rotation [3, 3] whose last row is `up`, and whose other rows most of the remaining normals face."""
     first = np.cross(np.eye(3)[np.abs(up).argmin()], up)
     first /= np.linalg.norm(first)
-    turns = np.radians(np.arange(0, 180, 0.5))[:, None]
-    around = np.cos(turns) * first + np.sin(turns) * np.cross(up, first)
-    best = around[support(normals[:: len(normals) // 5000 + 1], around).reshape(2, -1).sum(0).argmax()]
+    second = np.cross(up, first)
+    steps = np.rint(np.degrees(np.arctan2(normals @ second, normals @ first)) * 4).astype(int) % 360
+    votes = np.bincount(steps, np.exp(-((normals @ up / 0.2) ** 2)), 360)  # in quarters of a degree, over 90
+    kernel = np.exp(-0.5 * np.linspace(-4, 4, 81) ** 2)
+    angle = np.radians(np.convolve(np.pad(votes, 40, "wrap"), kernel, "valid").argmax() / 4)
+    best = np.cos(angle) * first + np.sin(angle) * second
     return np.array([best, np.cross(up, best), up])
 
 
-def main_axes(normals: np.ndarray) -> tuple[np.ndarray, float]:
-    """The three perpendicular directions (rows) that most normals face, and the share of normals that do."""
-    some = normals[:: len(normals) // 5000 + 1].astype(np.float64)
-    seeds = some[:: len(some) // 300 + 1]
-    votes = support(some, seeds)
-    found: list[np.ndarray] = []
-    while len(found) < 3 and votes.any():
-        mode = _settle(some, seeds[votes.argmax()])
+def rival_axes(view: Sketch, vertical: np.ndarray) -> list[np.ndarray]:
+    """One to three rotations [3, 3] whose rows many of the normals face, best first.
+
+    A pitched roof and its gables outnumber a floor, so the best may not hold the way up. The search also starts from
+    `vertical` [3], which the file or the user suggests.
+    """
+    normals, seeds = view.some_normals(2500), view.some_normals(150)
+    votes = support(normals, seeds)
+    starts = [vertical]
+    while len(starts) < 4 and votes.any():
+        [mode] = _settle(normals, seeds[votes.argmax()][None].astype(np.float64))
         votes[votes.argmax()] = 0
         votes[np.abs(seeds @ mode) > 0.95] = 0
-        found.append(axes_about(some, mode))
-    shares = [support(some, axes).sum() for axes in found]
-    return found[np.argmax(shares)], float(max(shares))
+        starts.append(mode)
+    found = [_settle(normals, axes_about(normals, start)) for start in starts]
+    shares = np.array([support(normals, axes).sum() for axes in found])
+    rivals: list[np.ndarray] = []
+    for index in np.argsort(-shares, kind="stable"):
+        is_new = all(np.abs(found[index] @ axes.T).max(1).min() < _SAME_AXIS for axes in rivals)
+        if is_new and shares[index] >= _RIVAL * shares.max():
+            rivals.append(found[index])
+    return rivals[:3]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -1,15 +1,19 @@
 """The nearest neighbours of a thinned cloud, found on grids of growing cells."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import BITS, cell_keys, sort_into_runs
 
+CELL = 0.02  # metres: the cells of a working copy, and those at which normals are estimated when every row is kept
 COUNT = 12
 _DOUBLINGS = 5  # of the search radius, for the sparse parts of a scan
+_AREAS: WeakKeyDictionary[Surface, np.ndarray] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,3 +99,15 @@ def find_neighbours(xyz: np.ndarray, cell: float) -> Neighbours:
         run_ranges(_search, len(cells), cells, *grid, radius, indices, reach)
     areas = np.pi / COUNT * reach
     return Neighbours(indices, np.where(reach > 0, np.minimum(areas, (8 * cell) ** 2), np.float32(cell**2)))
+
+
+def keep_areas(surface: Surface, near: Neighbours) -> None:
+    """Spare `neighbour_areas` its search. `near` are the neighbours of the surface's points, found at CELL."""
+    _AREAS[surface] = near.areas
+
+
+def neighbour_areas(surface: Surface) -> np.ndarray:
+    """`Neighbours.areas` of a thinned surface, which are searched for at most once."""
+    if surface not in _AREAS:
+        keep_areas(surface, find_neighbours(surface.xyz, CELL))
+    return _AREAS[surface]

@@ -1,8 +1,8 @@
 """Normals of a cloud, up to their sign."""
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 
 

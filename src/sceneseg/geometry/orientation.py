@@ -5,9 +5,9 @@ the other they leave the scan, stop at once or meet backs. Patches that touch al
 """
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.regions import touching
 

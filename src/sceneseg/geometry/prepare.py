@@ -9,15 +9,15 @@ from sceneseg.core.frame import Frame
 from sceneseg.core.scan import Scan
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import renumber, thin
-from sceneseg.geometry.neighbours import Neighbours, find_neighbours
+from sceneseg.geometry.neighbours import CELL, Neighbours, find_neighbours, keep_areas
 from sceneseg.geometry.rows import is_flat, to_shades, valid_rows
 from sceneseg.geometry.sampling import count_samples, large_faces, sample_faces
 from sceneseg.geometry.segmentator import segment_cloud, segment_mesh
 from sceneseg.geometry.superpoints import compact_superpoints, orient
 from sceneseg.geometry.upright import camera_axis
 
-CELL = 0.02  # metres: the scale at which normals are estimated when every row is kept
 MAX_WORKING_POINTS = 15_000_000
+MAX_MESH_AREA = 6_000  # square metres: what that many points cover
 MAX_REACH = 10_000.0  # metres from the frame's origin; float32 still holds millimetres there
 _CHUNK = 1 << 20
 
@@ -31,7 +31,7 @@ def prepare_surface(
     every valid row, in order, and uses ScanNet's superpoints. `superpoints` [N] replaces those that would be found.
     Without `normals`, they are left at zero unless the superpoints need them: `with_normals` adds them later.
     """
-    valid = valid_rows(scan.points)
+    valid = valid_rows(scan.points, scan.faces)
     if not valid.any():
         raise SceneSegError(f"{_title(scan)} has no point with finite coordinates. Export it again.")
     xyz = _canonical(scan, valid, frame)
@@ -62,6 +62,16 @@ def _check_count(scan: Scan, count: int) -> None:
     if count > MAX_WORKING_POINTS:
         raise SceneSegError(
             f"{_title(scan)} needs {count:,} working points or more, and the limit is {MAX_WORKING_POINTS:,}. "
+            "Cut it into parts or, if its size was misjudged, give its units (--units)."
+        )
+
+
+def _check_area(scan: Scan, corners: np.ndarray) -> None:
+    """`corners` [F, 3, 3] are those of the faces that would be filled with points."""
+    sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    if (area := np.linalg.norm(sides, axis=1).sum(dtype=np.float64) / 2) > MAX_MESH_AREA:
+        raise SceneSegError(
+            f"{_title(scan)} has {area:,.0f} square metres of faces, and the limit is {MAX_MESH_AREA:,}. "
             "Cut it into parts or, if its size was misjudged, give its units (--units)."
         )
 
@@ -114,7 +124,10 @@ def _thinned_surface(
         np.maximum.at(labels, cells, given)
         labels = renumber(labels)
     shade = extra[0][:, 0] if extra and rgb is None else None
-    return Surface(xyz, rgb, normals, labels, near.spacing, shade), cells[:count]
+    surface = Surface(xyz, rgb, normals, labels, near.spacing, shade)
+    if spacing == CELL:
+        keep_areas(surface, near)
+    return surface, cells[:count]
 
 
 def _fill_faces(
@@ -124,6 +137,7 @@ def _fill_faces(
     numbers, faces = _valid_faces(scan, valid)
     large, lengths = large_faces(xyz, faces, 2.5 * spacing)
     step = 1.4 * spacing  # leaves the cells about as full as a scanner does
+    _check_area(scan, xyz[faces[large]])
     _check_count(scan, count_samples(lengths, step))
     owners, weights = sample_faces(lengths, step)
     samples = np.einsum("sk,skc->sc", weights, xyz.take(faces[large[owners]], 0))

@@ -1,40 +1,68 @@
-"""A scan's unit of length, from the sizes that rooms and furniture have."""
+"""A scan's unit of length, from how large it looks and which units files have."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from sceneseg.core.frame import METRES
-from sceneseg.geometry.axes import Sketch
-from sceneseg.geometry.upright import LEVEL, storeys
+from sceneseg.core.frame import metres_in
 
-_USUAL = {"m": 0.0, "mm": -1.5, "cm": -2.0, "ft": -2.5}  # log odds in a file; inches cannot be told from centimetres
-_DECLARED = 6.0  # added for the unit that the file declares
-
-
-def _fit(length: float, usual: float, below: float, above: float) -> float:
-    """The log likelihood of a length, given how far (as logarithms) it tends to stray below and above the usual."""
-    error = np.log(max(length, 1e-30) / usual)
-    return -2.5 * float(np.log1p((error / (above if error > 0 else below)) ** 2 / 4))
+TOLERANCE = np.log(1.2)  # a log scale this near to the true one is right: names do not suffer
+_USUAL = {"m": 0.84, "mm": 0.06, "cm": 0.04, "ft": 0.04, "in": 0.02}  # of the files that have a unit
+_MISDECLARED = 0.15  # how much less likely every scale is if the file declares another
+_UNITLESS_MEAN, _UNITLESS_SPREAD = np.log(0.7), 1.6  # of the log scales of scans without a unit
+# The frame network's error in the log scale of a room, then of anything else, beyond what generated scans taught it:
+_USUAL_ERRORS = np.array([0.07, 0.3])  # a normal deviation,
+_GROSS_ERRORS, _GROSS_SHARES = np.array([0.7, 1.5]), np.array([0.02, 0.7])  # and a Laplace one for a share of scans
 
 
-def _heights(view: Sketch) -> tuple[float, float | None]:
-    """The height of the lowest storey, and that of the seats and tables in it, if there are any."""
-    bottom, top = storeys(view)[0]
-    z = view.xyz[np.abs(view.normals[:, 2]) > LEVEL, 2] - bottom
-    raised = z[(z > max(2 * view.cell, 0.1 * (top - bottom))) & (z < 0.6 * (top - bottom))]
-    return top - bottom, float(np.median(raised)) if len(raised) > max(0.04 * len(z), 20) else None
+@dataclass(frozen=True)
+class Scale:
+    units: str | float  # a name in `METRES`, or the metres in one unit
+    estimated: bool  # whether that is no known unit
+    chance: float  # that it is within TOLERANCE of the truth
 
 
-def rank_units(view: Sketch, declared: str | None) -> list[tuple[str, float]]:
-    """Units and their log odds, likeliest first, for a sketch with z up."""
-    low, high = np.quantile(view.xyz, [0.005, 0.995], 0)
-    width = float(np.linalg.norm(high - low))
-    height, furniture = _heights(view)
-    odds = {}
-    for unit, usual in _USUAL.items():
-        scale = METRES[unit]
-        odds[unit] = usual + _DECLARED * (unit == declared) + _fit(width * scale, 7.0, 0.8, 0.9)
-        if height > 0.02 * width:
-            odds[unit] += _fit(height * scale, 2.5, 0.4, 0.3)
-        if furniture is not None:
-            odds[unit] += _fit(furniture * scale, 0.65, 0.45, 0.35)
-    return sorted(odds.items(), key=lambda item: -item[1]) if width > 0 else [(declared or "m", 0.0)]
+def with_errors(chances: np.ndarray, log_scales: np.ndarray) -> np.ndarray:
+    """The densities [2, S] at `log_scales` [S], from the frame network's `chances` [2, S] of room and no room."""
+    gaps, densities = np.abs(log_scales[:, None] - log_scales), []
+    for row, usual, gross, share in zip(chances, _USUAL_ERRORS, _GROSS_ERRORS, _GROSS_SHARES, strict=True):
+        laplace = np.exp(-np.sqrt(2) * gaps / gross) / (np.sqrt(2) * gross)
+        densities.append(row @ ((1 - share) * _normal(gaps, usual) + share * laplace))
+    return np.array(densities)
+
+
+def _normal(errors: np.ndarray, deviation: float) -> np.ndarray:
+    return np.exp(-0.5 * (errors / deviation) ** 2) / (np.sqrt(2 * np.pi) * deviation)
+
+
+def rank_scales(
+    density: np.ndarray, log_scales: np.ndarray, declared: str | float | None, unitless: float
+) -> list[Scale]:
+    """Each unit and the best estimate, likeliest first.
+
+    `density` [S] is that of the scan's `log_scales` [S] (metres in a unit) by its looks alone. The prior has a point
+    mass at each unit, and spreads the share `unitless` log-normally.
+    """
+    doubt = _MISDECLARED if declared else 1
+    priors: dict[str | float, float] = {name: doubt * (1 - unitless) * usual for name, usual in _USUAL.items()}
+    priors |= {declared: 1.0} if declared else {}
+    places = np.log([metres_in(units) for units in priors])
+    beyond = np.abs(places - places.clip(log_scales[0], log_scales[-1]))
+    masses = np.array(list(priors.values())) * np.interp(places, log_scales, density) / (1 + beyond) ** 8
+    step = log_scales[1] - log_scales[0]
+    free = doubt * unitless * _normal(log_scales - _UNITLESS_MEAN, _UNITLESS_SPREAD) * density * step
+    total = masses.sum() + free.sum()
+
+    def around(place: float) -> np.ndarray:
+        """[S]: the share of each step that lies within TOLERANCE."""
+        return np.clip((TOLERANCE - np.abs(log_scales - place)) / step + 0.5, 0, 1)
+
+    def chance(place: float) -> float:
+        return float((masses[np.abs(places - place) < TOLERANCE].sum() + free @ around(place)) / total)
+
+    ranked = [(mass, Scale(units, False, chance(at))) for units, mass, at in zip(priors, masses, places, strict=True)]
+    if free.any():
+        near = around(log_scales[np.convolve(free, np.ones(int(2 * TOLERANCE / step)), "same").argmax()]) * free
+        place = float(near @ log_scales / near.sum())
+        ranked.append((near.sum(), Scale(float(f"{np.exp(place):.3g}"), True, chance(place))))
+    return [scale for _, scale in sorted(ranked, key=lambda entry: -entry[0])]

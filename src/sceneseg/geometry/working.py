@@ -15,8 +15,9 @@ from sceneseg.core.scan import Scan
 from sceneseg.core.segments import Segments, look_up, membership
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.boxes import fit_box
-from sceneseg.geometry.canonical import find_frame
+from sceneseg.geometry.canonical import Check, find_frame
 from sceneseg.geometry.cells import cell_keys
+from sceneseg.geometry.guesses import weights_key
 from sceneseg.geometry.prepare import prepare_surface, with_normals
 from sceneseg.geometry.sampling import large_faces
 
@@ -37,6 +38,7 @@ class Preparation:
     superpoints: np.ndarray | None = None
     normals: bool = True
     frame: Frame | None = None
+    check: Check | None = None  # only turns a refusal into an answer, so it is no part of the key
 
     @property
     def key_parts(self) -> tuple[object, ...]:
@@ -168,24 +170,26 @@ class WorkingCopy:
 def prepare(scan: Scan, options: Preparation) -> WorkingCopy:
     """The working copy of a scan, for training and inference alike. It may come from the disk cache."""
     texture = () if scan.texture is None else (*scan.texture.images, scan.texture.image, scan.texture.uv)
-    content = scan.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
+    visible = scan.visible()
+    content = visible.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
     key = cache.content_key(*content, *options.key_parts)
-    entry = cache.content_key(cache.code_key("geometry"), key)
+    entry = cache.content_key(cache.code_key("geometry"), weights_key(), key)
     if arrays := cache.load("surface", entry):
         frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
     else:
         with stage("Preparing the scan"):
-            frame, surface, rows = prepare_afresh(scan, options)
+            frame, surface, rows = prepare_afresh(visible, options)
         cache.store("surface", entry, _pack(frame) | _pack(surface) | {"rows": rows})
     return WorkingCopy(scan, frame, surface, rows, options.spacing, key)
 
 
 def prepare_afresh(scan: Scan, options: Preparation) -> tuple[Frame, Surface, np.ndarray]:
     """`prepare` without the cache: the frame, the surface and each row's working point."""
-    frame = options.frame or find_frame(scan, options.up, options.units, options.level)
+    scan = scan.visible()
+    frame = options.frame or find_frame(scan, options.up, options.units, options.level, options.check)
     if options.spacing:
         scan = replace(scan, points=_to_the_millimetre(scan.points, frame))
-        frame = options.frame or _steady(find_frame(scan, options.up, options.units, options.level))
+        frame = options.frame or _steady(frame)
     surface, rows = prepare_surface(
         scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
     )
