@@ -181,7 +181,7 @@ def test_any_handful_of_points_gives_a_valid_surface(spacing, count, shape, mesh
 def test_limits_are_refused_by_name(monkeypatch, tmp_path):
     source = tmp_path / "site.ply"
     vertices, faces = box_mesh((0, 0, 0), (900, 900, 900))
-    with pytest.raises(SceneSegError, match=r"site\.ply needs .* working points"):
+    with pytest.raises(SceneSegError, match=r"site\.ply has .* square metres of faces, and the limit is 6,000"):
         prepared(Scan(vertices, None, faces, source=source))
     with pytest.raises(SceneSegError, match="more than 10 km"):
         prepared(Scan(vertices * 100))

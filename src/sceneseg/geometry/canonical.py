@@ -65,14 +65,13 @@ def find_frame(
     rivals = rival_axes(body.view, TURNS[up or camera or scan.up or "z"][2])
     guesses = rank_guesses(rivals, [describe(body.view, axes, _CUE_POINTS) for axes in rivals], hints)
     if not guesses[0].is_room:
-        stands_on_y = guesses[0].vertical[1] > SAME_UP and guesses[0].chance > _SURE[1]
-        up = up or camera or scan.up or ("y" if stands_on_y else "z")
+        up = up or scan.up or camera or _usual_axis(guesses)
         return replace(_unturned(points, up, guesses[0].units), is_room=False)
     if check and len(guesses) > 1 and not is_sure(guesses[0], hints, checked=False):
         likely = guesses[:_MOST_CHECKED]
         guesses = weigh(likely, check(scan, [_rough_frame(body, guess) for guess in likely]))
     if not is_sure(guesses[0], hints, checked=True):
-        plain = _unturned(points, up or camera or scan.up or "z", units or scan.units or "m")
+        plain = _unturned(points, up or scan.up or camera or "z", units or scan.units or "m")
         if guesses[0].room_chance < 0.5 or np.ptp(body.points, axis=0).max() * plain.scale < _LEAST_ROOM:
             return replace(plain, is_room=False)
         raise SceneSegError(f"{scan.source or 'The scan'}: {_question(body.view, guesses, hints)}")
@@ -99,6 +98,12 @@ def weigh(guesses: Sequence[Guess], evidence: np.ndarray) -> list[Guess]:
     after = before * np.exp(evidence - evidence.max())
     after *= min(before.sum(), 1) / after.sum()
     return [replace(guesses[index], chance=float(after[index])) for index in np.argsort(-after, kind="stable")]
+
+
+def _usual_axis(guesses: Sequence[Guess]) -> str:
+    """The up axis of what is no room: z, unless it clearly stands on y."""
+    y, z = (sum(guess.chance for guess in guesses if guess.vertical[axis] > SAME_UP) for axis in (1, 2))
+    return "y" if y > z + 0.2 else "z"
 
 
 def _contradicts(guess: Guess, hints: Hints) -> bool:
