@@ -1,10 +1,6 @@
 """The default model from file to named objects, stage by stage, with nothing cached."""
 
 from dataclasses import replace
-from functools import partial
-
-import numpy as np
-import torch
 
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
@@ -12,12 +8,12 @@ from sceneseg import Result, analyze, read_scan
 from sceneseg.geometry.canonical import find_frame
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.segmentator import segment_mesh
-from sceneseg.geometry.views import Photographer
 from sceneseg.network.model import load_model
 from sceneseg.pipeline.masks.encoding import encode
 from sceneseg.pipeline.masks.grouping import group
 from sceneseg.pipeline.naming import Namer
 from sceneseg.vision.appearance import Appearance
+from sceneseg.vision.sheets import VIEWS_IN_A_SHEET, pack, take_sheets
 
 
 def run(workspace: Workspace, meter: Meter) -> None:
@@ -37,10 +33,12 @@ def run(workspace: Workspace, meter: Meter) -> None:
     surface, _ = meter.warm("thin, normals and superpoints", lambda: prepare_surface(scan, frame, spacing=spacing))
     encoded = meter.warm("backbone", lambda: encode(model, surface))
     grouping = meter.warm(f"decode and group {len(surface.sizes):,} superpoints", lambda: group(replace(encoded)))
-    appearance = Appearance(surface, device=workspace.device)
-    meter.first("choose, render and embed views", lambda: appearance.look(grouping.owner))
-    _views(meter, appearance.photographer, grouping.owner)
-    meter.first("name", lambda: Namer(surface, grouping, appearance, model.config.trusted).name_objects(None))
+    appearance = Appearance(surface, grouping, device=workspace.device)
+    meter.first("choose, render and embed views", lambda: appearance.of_objects)
+    shots = meter.warm("  of which choosing", lambda: appearance.planner.plan(grouping.masks, appearance.view_counts))
+    sheets, tower = pack(shots, VIEWS_IN_A_SHEET), appearance.encoder.image_tower
+    meter.warm(f"  of which rendering {len(sheets)} sheets", lambda: take_sheets(appearance.planner, sheets, tower))
+    meter.first("name", lambda: Namer(surface, grouping, appearance, model.config.taught_classes).name_objects(None))
     meter.warm("save the five output files", lambda: result.save(workspace.new_folder()))
 
     mesh = read_scan(workspace.mesh or workspace.folder / "mesh.ply")
@@ -48,10 +46,3 @@ def run(workspace: Workspace, meter: Meter) -> None:
         raise SystemExit(f"{workspace.mesh} has no faces. Give --mesh a triangle mesh.")
     xyz, faces = mesh.points.astype("float32"), mesh.faces
     meter.warm(f"mesh superpoints, {len(xyz):,} vertices", lambda: segment_mesh(xyz, faces), note="target: 0.34 units")
-
-
-def _views(meter: Meter, photographer: Photographer, owner: np.ndarray) -> None:
-    shots = meter.warm("  of which choosing", lambda: photographer.plan(owner))
-    for device in dict.fromkeys((meter.device, "cpu")):
-        take = partial(photographer.take_all, shots, 224, torch.device(device))
-        meter.warm(f"  of which rendering {len(shots)} views on {device}", take)

@@ -1,27 +1,21 @@
-"""Rebuild the package's table of prompt embeddings, which spares a first run the text tower.
+"""Rebuild the package's embeddings of the known names, which spare a run the text tower.
 
-Run it after changing the prompts or priors.csv: python scripts/embed_vocabulary.py
+Run it after changing the prompts or the known names: python scripts/embed_vocabulary.py
 """
 
 import numpy as np
 
+from sceneseg.core.vocabulary import KNOWN
 from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL
-from sceneseg.vision.encoder import SHIPPED_TEXTS, TABLE_VERSION, load_encoder, text_key
-from sceneseg.vision.priors import concepts
-from sceneseg.vision.prompts import prompts
+from sceneseg.vision.encoder import load_encoder
+from sceneseg.vision.prompts import SHIPPED_NAMES, embed_prompts
 
 
 def main() -> None:
     encoder = load_encoder(DEFAULT_IMAGE_MODEL)
-    texts = [prompt for name in concepts() for prompt in prompts(name)]
-    np.savez_compressed(
-        SHIPPED_TEXTS,
-        version=TABLE_VERSION,
-        model=encoder.checkpoint.fingerprint,
-        keys=np.array([text_key(text) for text in texts]),
-        embeddings=np.concatenate([encoder.text_tower.embed(prompts(name)) for name in concepts()]).astype(np.float16),
-    )
-    print(f"Wrote {len(texts)} embeddings to {SHIPPED_TEXTS}")
+    embeddings = embed_prompts(encoder, KNOWN).astype(np.float16)
+    np.savez_compressed(SHIPPED_NAMES, model=encoder.checkpoint.fingerprint, names=KNOWN, embeddings=embeddings)
+    print(f"Wrote {len(KNOWN)} embeddings to {SHIPPED_NAMES}")
 
 
 if __name__ == "__main__":

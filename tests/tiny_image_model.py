@@ -10,7 +10,7 @@ WIDTH, LAYERS, HEADS, SIZE, PATCH, LENGTH = 32, 2, 4, 64, 16, 16
 WORDS = ["<pad>", "<unk>", "<s>", "a", "photo", "of", "chair", "table", "wall", "floor", "red", "sofa", ".", "</s>"]
 
 
-def _shapes(family):
+def _shapes(family, size):
     def linear(name, rows=WIDTH, columns=WIDTH):
         return {f"{name}.weight": (rows, columns), f"{name}.bias": (rows,)}
 
@@ -24,7 +24,7 @@ def _shapes(family):
         "text_model.embeddings.token_embedding.weight": (len(WORDS), WIDTH),
         "text_model.embeddings.position_embedding.weight": (LENGTH, WIDTH),
         "vision_model.embeddings.patch_embedding.weight": (WIDTH, 3, PATCH, PATCH),
-        "vision_model.embeddings.position_embedding.weight": ((SIZE // PATCH) ** 2 + (family == "clip"), WIDTH),
+        "vision_model.embeddings.position_embedding.weight": ((size // PATCH) ** 2 + (family == "clip"), WIDTH),
     }
     shapes |= norm("text_model.final_layer_norm") | norm("vision_model.post_layernorm")
     for layer in (f"{side}_model.encoder.layers.{i}" for side in ("text", "vision") for i in range(LAYERS)):
@@ -42,13 +42,13 @@ def _shapes(family):
     return shapes | mlp(head) | linear("text_model.head")
 
 
-def write_image_model(folder, family="siglip", seed=0):
+def write_image_model(folder, family="siglip", seed=0, size=SIZE):
     """A folder for `image_model=`. Its names mean nothing, but it runs in milliseconds."""
     folder.mkdir(parents=True, exist_ok=True)
     random = torch.Generator().manual_seed(seed)
     tensors = {
         name: 0.2 * torch.randn(shape, generator=random) + ("norm" in name and name.endswith("weight"))
-        for name, shape in _shapes(family).items()
+        for name, shape in _shapes(family, size).items()
     }
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     common = {"hidden_size": WIDTH, "intermediate_size": 64, "num_hidden_layers": LAYERS, "num_attention_heads": HEADS}
@@ -57,7 +57,7 @@ def write_image_model(folder, family="siglip", seed=0):
         "model_type": family,
         "projection_dim": 24,
         "text_config": common | tokens | {"vocab_size": len(WORDS), "max_position_embeddings": LENGTH},
-        "vision_config": common | {"image_size": SIZE, "patch_size": PATCH},
+        "vision_config": common | {"image_size": size, "patch_size": PATCH},
     }
     (folder / "config.json").write_text(json.dumps(config))
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
@@ -66,5 +66,10 @@ def write_image_model(folder, family="siglip", seed=0):
         "<s> $A </s>" if family == "clip" else "$A </s>", special_tokens=[("<s>", 2), ("</s>", len(WORDS) - 1)]
     )
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"pad_token": "<pad>", "tokenizer_class": "TokenizersBackend"})
+    )
+    sides = {"height": size, "width": size}
+    processor = {"image_processor_type": f"{'CLIP' if family == 'clip' else 'Siglip'}ImageProcessor", "size": sides}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor | {"do_center_crop": False}))
     return folder

@@ -37,6 +37,6 @@ def write_small_default(folder, classes=CLASSES):
     """An untrained model of the default kind."""
     torch.manual_seed(0)
     stuff = tuple(name for name in classes if name in ("wall", "floor"))
-    config = ModelConfig(replace(DEFAULT, **SMALL), classes, stuff, None, "nothing", "none", "default", 0.02, False)
+    config = ModelConfig(replace(DEFAULT, **SMALL), classes, stuff, None, "nothing", "none", "default", 0.02, ())
     save_model(Model(config, UniSeg3D(config)), folder)
     return folder

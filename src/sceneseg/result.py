@@ -68,14 +68,16 @@ class Result(Labels):
         names: Sequence[str] | Mapping[int, str] | None = None,
         scores: Sequence[float] | Mapping[int, float] | np.ndarray | None = None,
         boxes: Sequence[Box] | Mapping[int, Box] | None = None,
+        embeddings: Mapping[int, np.ndarray | None] | None = None,
         reviewed: np.ndarray | None = None,
         face_semantic: np.ndarray | None = None,
         face_instance: np.ndarray | None = None,
     ) -> Self:
-        """A result from a class and an object id (or -1) for each row. Its objects are in the order of their ids.
+        """A result from a class and an object id (or -1) for each row.
 
-        `names`, `scores` and `boxes` are indexed by id. An object that they leave out is named after its commonest
-        class, scores 1 and has its box fitted.
+        `names`, `scores`, `boxes` and `embeddings` are indexed by id. An object that they leave out is named after its
+        commonest class, scores 1 and has its box fitted. Objects are in the order of `scores` if it has them all,
+        else of their ids.
         """
         semantic = _checked("semantic", semantic, len(scan), len(classes))
         instance = _checked("instance", instance, len(scan), 2**31)
@@ -85,27 +87,38 @@ class Result(Labels):
             face_instance = _checked("face_instance", face_instance, len(scan.faces), 2**31)
             faces = group_rows(face_instance)
         names_of, scores_of, boxes_of = _by_id(names), _by_id(scores), _by_id(boxes)
-        objects = []
-        for number in sorted(rows.keys() | faces.keys()):
+        objects, present = [], rows.keys() | faces.keys()
+        for number in list(scores_of) if scores_of.keys() == present else sorted(present):
             own = extent = rows.get(number, np.empty(0, np.int32))
             votes = semantic[own]
             if not len(own) and scan.faces is not None and face_semantic is not None:  # it lies between vertices
                 extent, votes = scan.faces[faces[number]].ravel(), face_semantic[faces[number]]
             name = names_of.get(number) or _commonest(votes, classes)
             box = boxes_of.get(number) or _fit(scan.points[extent], frame)
-            objects.append(SceneObject(number, str(name), float(scores_of.get(number, 1.0)), box, own, len(scan)))
+            score, embedding = float(scores_of.get(number, 1.0)), (embeddings or {}).get(number)
+            objects.append(SceneObject(number, str(name), score, box, own, len(scan), features=embedding))
         reviewed = None if reviewed is None else _checked("reviewed", reviewed, len(scan), 2) > 0
         return cls(scan, frame, list(classes), semantic, instance, objects, reviewed, face_semantic, face_instance)
 
     @classmethod
     def from_objects(cls, scan: Scan, frame: Frame, objects: Sequence[SceneObject]) -> Self:
-        """A result of what `find` or `click` gave, numbered in that order. Where they overlap, the earlier one wins."""
+        """A result of what `find` or `click` gave. Where they overlap, the earlier one wins.
+
+        They keep their ids, unless two share one; then they are numbered in order.
+        """
+        by_id = {item.id: item for item in objects}
+        if len(by_id) < len(objects):
+            by_id = dict(enumerate(objects))
         classes = list(dict.fromkeys(item.name for item in objects))
         semantic, instance = np.full((2, len(scan)), -1, np.int32)
-        for number, item in reversed(list(enumerate(objects))):
+        for number, item in reversed(by_id.items()):
             semantic[item.indices], instance[item.indices] = classes.index(item.name), number
-        scores, boxes = [item.score for item in objects], [item.box for item in objects]
-        return cls.from_labels(scan, frame, classes, semantic, instance, scores=scores, boxes=boxes)
+        scores = {number: item.score for number, item in by_id.items()}
+        boxes = {number: item.box for number, item in by_id.items()}
+        embeddings = {number: item.embedding_at_hand for number, item in by_id.items()}
+        return cls.from_labels(
+            scan, frame, classes, semantic, instance, scores=scores, boxes=boxes, embeddings=embeddings
+        )
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write labels.npz, labelled.ply, objects.json, objects.csv and preview.png: all of them or none.

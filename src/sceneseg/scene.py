@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,10 @@ class Scene:
         """float32 [N]: how well each row fits a sentence, from 0 to 1."""
         return look_up(self.segmenter.relevance(_check_sentence(sentence)), self.working.rows, 0)
 
+    def embed(self, text: str) -> np.ndarray:
+        """float32 [D], unit. Its product with an object's `embedding` says how much the object looks like the text."""
+        return self.segmenter.embed_text(_check_sentence(text))
+
     def suggest_names(self, mask: SceneObject | ArrayLike, count: int = 5) -> list[tuple[str, float]]:
         """Likely names, with their probabilities, for an object or a mask (bool [N]), best first."""
         flags = np.asarray(getattr(mask, "mask", mask))
@@ -115,8 +120,17 @@ class Scene:
         for index, number in enumerate(_ids(found).tolist()):
             rows, box = self.working.extent(found.members(index))
             name, score = found.classes[found.labels[index]], float(found.scores[index])
-            objects.append(SceneObject(number, name, score, box, rows, len(self.scan)))
+            embed = partial(self._embed_points, found.members(index))
+            features = embed if found.embeddings is None else found.embeddings[index]
+            objects.append(SceneObject(number, name, score, box, rows, len(self.scan), features=features))
         return objects
+
+    def _embed_points(self, points: np.ndarray) -> np.ndarray:
+        """The embedding of the superpoints that lie mostly in working `points`; if none does, of all they touch."""
+        surface = self.working.surface
+        inside = np.bincount(surface.superpoints[points], minlength=len(surface.sizes))
+        mostly = 2 * inside > surface.sizes
+        return self.segmenter.embed_mask(mostly if mostly.any() else inside > 0)
 
 
 def _ids(found: Segments) -> np.ndarray:

@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.frame import Frame
+from sceneseg.core.segments import membership
 from sceneseg.geometry.coverage import covering, thumbnail_splats
-from sceneseg.geometry.views import Photographer
+from sceneseg.geometry.views import ViewPlanner
 from sceneseg.geometry.visibility import Sights
 from sceneseg.io.captures import load_photos, open_capture
 from sceneseg.io.captures.sources import File
@@ -175,9 +176,9 @@ def test_objects_are_cut_out_of_photos_and_rendered_where_only_glimpsed(tmp_path
     shown = np.array([(trace(frame.pose, pixel_rays())[2] == 1).mean() for frame in photos.frames])
     glimpse = np.where(shown > 0.002, shown, 1).argmin()
     frames = tuple(photos.frames[index] for index in (glimpse, *np.flatnonzero(shown == 0)))
-    plan = Photographer(surface, replace(photos, frames=frames)).plan(owner)
-    assert {shot.photo for shot in plan if shot.subject == 0} == {None}
-    crops = [shot for shot in plan if shot.subject == 1]
+    planner = ViewPlanner(surface, replace(photos, frames=frames))
+    renderings, crops = planner.plan(membership(owner, owner.max() + 1)[:2], np.array([3, 3]))
+    assert {shot.photo for shot in renderings} == {None}
     assert 1 <= len(crops) <= 3
     for shot in crops:
         left, top, right, bottom = map(round, shot.box)

@@ -25,7 +25,7 @@ def analysis(tmp_path_factory):
     torch.manual_seed(0)
     tiny = replace(DEFAULT, channels=(16, 16), blocks=1, width=16, heads=2, layers=1, hidden=16, text_width=WIDTH)
     classes = ("wall", "floor", "cabinet", "table")
-    config = ModelConfig(tiny, classes, classes[:2], str(folder / "image"), "none", "none", "default", 0.02, False)
+    config = ModelConfig(tiny, classes, classes[:2], str(folder / "image"), "none", "none", "default", 0.02, ())
     save_model(Model(config, UniSeg3D(config).eval()), folder / "masks")
     return Options(model=str(folder / "masks"), image_model=str(folder / "image"), quality="fast", device="cpu")
 

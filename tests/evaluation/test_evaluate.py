@@ -135,7 +135,7 @@ def test_the_command_prints_tables_or_json_of_the_validation_rooms(tmp_path):
     for seed, split in enumerate(["train", "val"]):
         write_own(tmp_path / "data" / split / "room", replace(box_room(seed), classes=classes, descriptions=()))
     config = write_small_default(tmp_path / "model", classes) / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"trusted": True}))
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"trusted": True, "taught": None}))
     report = json.loads(run(tmp_path / "data", "--model", tmp_path / "model", "--json"))
     assert (report["format_version"], report["rooms"], list(report["classes"])) == (1, ["val/room"], list(classes))
     assert report["figures"]["semantic"]["miou"] == approx(

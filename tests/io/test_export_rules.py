@@ -104,7 +104,7 @@ def test_an_earlier_export_of_the_same_points_may_be_replaced(name, tmp_path):
     assert RESULT.export(tmp_path / name, min_score=0.5, overwrite=True).read_bytes() != before
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "embeddings"])
 def test_a_failed_write_gives_a_message_and_leaves_nothing(name, tmp_path):
     resource = pytest.importorskip("resource")
     if name == "ifc":

@@ -128,7 +128,7 @@ def test_glb_is_in_metres_and_keeps_survey_precision(tmp_path):
     np.testing.assert_allclose(np.sort(scan.points, 0), np.sort(points, 0) / 1000, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "embeddings"])
 def test_an_export_repeats_exactly_and_replaces_nothing_else_unasked(name, tmp_path):
     path = tmp_path / f"export{FORMATS[name][0][0]}"
     make = true_result if name in ("plan", "dxf", "ifc") else two_boxes

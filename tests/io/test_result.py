@@ -60,7 +60,10 @@ def test_faces_take_the_label_of_most_corners_and_may_hold_an_object_alone():
 def test_the_earlier_of_two_overlapping_objects_wins(plain):
     big = replace(plain.objects[1], indices=np.arange(len(plain.scan)))
     result = Result.from_objects(plain.scan, IDENTITY, [plain.objects[3], big])
-    np.testing.assert_array_equal(result.instance, np.where(ROOM.instance == 3, 0, 1))
+    np.testing.assert_array_equal(result.instance, np.where(ROOM.instance == 3, 3, 1))
+    assert [item.id for item in result.objects] == [3, 1]
+    twice = Result.from_objects(plain.scan, IDENTITY, [plain.objects[3], replace(big, id=3)])
+    np.testing.assert_array_equal(twice.instance, np.where(ROOM.instance == 3, 0, 1))
 
 
 def test_a_folder_restores_everything_to_the_last_bit(tmp_path):

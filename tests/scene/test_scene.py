@@ -1,5 +1,6 @@
 """`analyze` and `Scene`, with tiny random models: what is checked is the way between the user's rows and the tasks."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +45,7 @@ def tiny_model(architecture, text_encoder, *rule):
 @pytest.fixture(scope="module")
 def options(image_model):
     return {
-        "model": tiny_model(DEFAULT, image_model, "default", 0.02, False),
+        "model": tiny_model(DEFAULT, image_model, "default", 0.02, ()),
         "image_model": image_model,
         "quality": "fast",
     }
@@ -69,7 +70,7 @@ def brown_is_cabinet(monkeypatch):
 
 def trusting(options):
     model = options["model"]
-    return options | {"model": Model(replace(model.config, trusted=True), model.network)}
+    return options | {"model": Model(replace(model.config, taught=None), model.network)}
 
 
 def forbid(monkeypatch, owner, name):
@@ -94,6 +95,27 @@ def test_labels_and_boxes_come_back_in_the_users_rows_axes_and_units(options, br
     np.testing.assert_allclose(cabinet.box.center - offset, [250, 450, -800], atol=60)
     assert scene.suggest_names(cabinet)[0][0] == scene.suggest_names(cabinet.mask, count=1)[0][0] == "cabinet"
     np.testing.assert_array_equal(scene.find("the cabinet")[0].indices, cabinet.indices)
+
+
+def test_embeddings_are_computed_when_needed_and_survive_saving(options, brown_is_cabinet, tmp_path):
+    scene = sceneseg.analyze(ROOM.scan, **trusting(options))
+    result = scene.segment()
+    [cabinet] = result.objects
+    assert cabinet.embedding_at_hand is None and pickle.loads(pickle.dumps(cabinet)).embedding is None
+    with pytest.raises(SceneSegError, match="without embeddings"):
+        sceneseg.load_result(result.save(tmp_path / "bare")).export(tmp_path / "none.npz")
+
+    with np.load(result.export(tmp_path / "embeddings.npz")) as exported:
+        assert (exported["ids"].tolist(), exported["names"].tolist()) == ([cabinet.id], ["cabinet"])
+        np.testing.assert_array_equal(exported["embeddings"], [cabinet.embedding])
+    np.testing.assert_array_equal(
+        sceneseg.load_result(result.save(tmp_path / "out")).objects[0].embedding, cabinet.embedding
+    )
+    text = scene.embed("a red mug")
+    assert text.dtype == cabinet.embedding.dtype == np.float32 and text.shape == cabinet.embedding.shape
+    np.testing.assert_allclose(np.linalg.norm([text, cabinet.embedding], axis=1), 1, atol=1e-5)
+    [found] = scene.find("cabinet")
+    assert found.id == cabinet.id and found.embedding @ cabinet.embedding > 0.999
 
 
 def test_a_second_run_comes_from_the_cache_unless_the_content_changed(options, monkeypatch):

@@ -50,7 +50,7 @@ def test_one_class_is_enough(start, tmp_path):
     assert "Training 100%  step 80" in command(*arguments)
 
     after = read_model(tmp_path / "model")
-    assert (after.config.classes, after.config.stuff, after.config.trusted) == (("Valve",), (), True)
+    assert (after.config.classes, after.config.stuff, after.config.taught_classes) == (("Valve",), (), ("Valve",))
     [valve] = sceneseg.analyze(ROOM.scan, model=after.folder, up="z", units="m").segment().objects
     assert (valve.name, iou(valve.mask, valves >= 0) > 0.8) == ("Valve", True)
     left = sorted(path.name for path in after.folder.iterdir())
@@ -259,4 +259,4 @@ def test_pretraining_on_generated_rooms(tmp_path):
     arguments = ["pretrain", "-o", str(tmp_path), "--steps=2", "--workers=1", *(f"--set={text}" for text in small)]
     assert "after 2 steps" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
     config = read_model(tmp_path).config
-    assert (config.classes, config.trusted) == (synthetic.CLASSES, False)
+    assert (config.classes, config.taught) == (synthetic.CLASSES, ())

@@ -6,20 +6,26 @@ import sys
 import numpy as np
 import pytest
 import torch
+from painted_blocks import FURNISHED, build
 from safetensors.torch import load_file, save_file
-from tiny_image_model import LENGTH, PATCH, SIZE, write_image_model
-from tokenizers import Tokenizer
+from tiny_image_model import PATCH, SIZE, write_image_model
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.core.segments import Segments
+from sceneseg.core.vocabulary import KNOWN
+from sceneseg.pipeline.naming import Namer
+from sceneseg.vision import precision
+from sceneseg.vision.appearance import Appearance
 from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL, find_checkpoint
-from sceneseg.vision.encoder import Encoder, load_encoder, unit
+from sceneseg.vision.encoder import Encoder, load_encoder, pool, unit
 from sceneseg.vision.precision import Precision
-from sceneseg.vision.priors import concepts
-from sceneseg.vision.prompts import embed_names, prompts
-from sceneseg.vision.towers import ImageTower, TextTower
+from sceneseg.vision.prompts import embed_names, embed_prompts, shipped_names
+from sceneseg.vision.reference import ReferenceTowers
+from sceneseg.vision.towers import FastImageTower, FastTextTower
 
 TEXTS = ["a photo of a red chair.", "table", "sofa " * 40]
 IMAGES = np.random.default_rng(0).integers(0, 256, (2, SIZE, SIZE, 3), np.uint8)
+BOTH = np.arange(2)
 WHOLE = np.ones((2, (SIZE // PATCH) ** 2), np.float32)
 
 
@@ -29,41 +35,46 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip"])
-def test_towers_match_transformers(tmp_path, family):
-    import transformers
-
-    folder = write_image_model(tmp_path, family)
-    reference, report = transformers.AutoModel.from_pretrained(folder, output_loading_info=True)
-    assert not report["missing_keys"]
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(LENGTH)
-    tokenizer.enable_padding(length=LENGTH)
-    colours = transformers.image_utils
-    mean, spread = (colours.OPENAI_CLIP_MEAN, colours.OPENAI_CLIP_STD) if family == "clip" else (0.5, 0.5)
-    pixels = torch.tensor((IMAGES / 255 - mean) / spread).float().permute(0, 3, 1, 2)
-    with torch.no_grad():
-        expected = reference(torch.tensor([tokenizer.encode(text).ids for text in TEXTS]), pixels)
-
-    checkpoint = find_checkpoint(str(folder))
+def test_the_fast_towers_match_transformers(tmp_path, family):
+    checkpoint = find_checkpoint(str(write_image_model(tmp_path, family)))
+    reference = ReferenceTowers(checkpoint, "cpu")
+    images, texts = pool(reference, reference.encode(IMAGES), BOTH, WHOLE[:, :1]), unit(reference.embed(TEXTS))
     exact, fastest = Precision(torch.float32), Precision.fastest(torch.device("cpu"))
     others = Precision(torch.bfloat16), Precision(torch.float16), Precision(torch.float32, fastest.int8), fastest
-    for precision in (exact, *others):
-        tolerance = 2e-3 if precision is exact else 0.05
-        tower = ImageTower(checkpoint, "cpu", precision)
-        pooled = tower.pool(tower.encode(IMAGES), np.arange(2), WHOLE)
-        assert pooled.shape[1] == tower.dimensions
-        np.testing.assert_allclose(pooled, expected.image_embeds, atol=tolerance)
-        texts = unit(TextTower(checkpoint, "cpu", precision).embed(TEXTS))
-        np.testing.assert_allclose(texts, expected.text_embeds, atol=tolerance)
+    for numbers in (exact, *others):
+        tolerance = 2e-3 if numbers is exact else 0.05
+        tower = FastImageTower(checkpoint, "cpu", numbers)
+        assert tower.dimensions == reference.dimensions
+        np.testing.assert_allclose(pool(tower, tower.encode(IMAGES), BOTH, WHOLE), images, atol=tolerance)
+        embedded = FastTextTower(checkpoint, "cpu", numbers).embed(TEXTS)
+        np.testing.assert_allclose(unit(embedded), texts, atol=tolerance)
+
+
+def test_a_model_without_a_twin_names_through_transformers(folder):
+    config = json.loads((folder / "config.json").read_text())
+    config["vision_config"]["hidden_act"] = "relu"
+    (folder / "config.json").write_text(json.dumps(config))
+    surface, blocks = build(FURNISHED)
+    objects = Segments.from_owner(blocks - 1, np.ones(3, np.float32), ("chair",), np.ones((len(blocks), 1)))
+    appearance = Appearance(surface, objects, image_model=folder)
+    named = Namer(surface, objects, appearance).name_objects(["object"])
+    assert isinstance(appearance.encoder.image_tower, ReferenceTowers) and len(named)
+    np.testing.assert_allclose(np.linalg.norm(named.embeddings, axis=1), 1, atol=1e-4)
+
+
+def test_without_torchs_private_operators_there_is_no_8_bit_path(monkeypatch):
+    monkeypatch.setattr(torch.ops, "onednn", object(), raising=False)
+    monkeypatch.setattr(precision, "_int8_works", precision._int8_works.__wrapped__)
+    assert not Precision.fastest(torch.device("cpu")).int8
 
 
 def test_pooling_reads_only_the_masks_patches(folder):
-    tower = ImageTower(find_checkpoint(str(folder)), "cpu")
+    tower = FastImageTower(find_checkpoint(str(folder)), "cpu")
     patches, half = tower.encode(IMAGES), WHOLE * (np.arange(WHOLE.shape[1]) < 8)
-    before = [tower.pool(patches, np.arange(2), shares) for shares in (half, WHOLE)]
+    before = [pool(tower, patches, BOTH, shares) for shares in (half, WHOLE)]
     patches.values[:, 8:] *= -3
-    np.testing.assert_array_equal(tower.pool(patches, np.arange(2), half), before[0])
-    assert np.abs(tower.pool(patches, np.arange(2), WHOLE) - before[1]).max() > 0.05
+    np.testing.assert_array_equal(pool(tower, patches, BOTH, half), before[0])
+    assert np.abs(pool(tower, patches, BOTH, WHOLE) - before[1]).max() > 0.05
 
 
 def test_a_later_run_takes_texts_from_the_disk_and_imports_no_model(folder):
@@ -143,12 +154,13 @@ def offline(monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    monkeypatch.setattr("huggingface_hub.model_info", refuse)
 
 
 def test_no_network_names_the_model_and_the_way_out(offline):
     with pytest.raises(SceneSegError, match=r"someone/some-clip is needed.*--image-model.*SCENESEG_IMAGE_MODEL"):
         load_encoder("someone/some-clip").embed_texts(["chair"])
-    with pytest.raises(SceneSegError, match="neither a folder nor a name"):
+    with pytest.raises(SceneSegError, match="is no folder"):
         load_encoder("/no/such/folder").embed_texts(["chair"])
 
 
@@ -167,7 +179,6 @@ def test_the_shipped_table_is_complete_and_current(offline):
         assert encoder.checkpoint.family == "siglip"
     except SceneSegError:
         pytest.skip("the default image model is not downloaded")
-    embed_names(encoder, concepts())
+    embed_names(encoder, KNOWN)
     assert "text_tower" not in vars(encoder), "run scripts/embed_vocabulary.py"
-    texts = prompts("chair")
-    assert (unit(encoder.embed_texts(texts)) * unit(encoder.text_tower.embed(texts))).sum(1).min() > 0.999
+    assert (shipped_names(["chair", "tv"]) * embed_prompts(encoder, ["chair", "tv"])).sum(1).min() > 0.999

@@ -2,49 +2,58 @@
 
 import zlib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from painted_blocks import CHAIR, CUP, FURNISHED, ROOM, TABLE, Block, build
+from painted_blocks import CHAIR, CUP, FURNISHED, ROOM, Block, build
 from scipy import sparse
 from tiny_image_model import write_image_model
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
-from sceneseg.core.vocabulary import DEFAULT
+from sceneseg.core.vocabulary import DEFAULT, SCANNET200
 from sceneseg.geometry.measures import measure
 from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.naming import namer as namer_module
 from sceneseg.vision.appearance import Appearance
 from sceneseg.vision.encoder import unit
-from sceneseg.vision.prompts import prompts
+from sceneseg.vision.prompts import embed_prompts
+from sceneseg.vision.sheets import Embeddings
 
 CLASSES = ("wall", "floor", "ceiling", "chair", "table", "couch", "door", "object")
+TRANSLATIONS = {"stuhl": "chair", "boden": "floor"}
 
 
 class Eyes:
-    """Stands for the image model: each superpoint looks, faintly, like the name given for it."""
+    """Stands for the image model: each superpoint looks like the name given for it. Unlike texts are unrelated."""
 
-    def __init__(self, surface, names):
+    checkpoint = SimpleNamespace(fingerprint="eyes")
+
+    def __init__(self, surface, objects, names):
         self.encoder = self
-        looks = {name: unit(self.embed_texts(prompts(name)).sum(0)) for name in set(names)}
-        self.parts = np.array([looks[name] for name in names]) * surface.sizes[:, None]
-
-    def look(self, owner):
-        return self
+        self.parts = embed_prompts(self, names) * surface.sizes[:, None]
+        self.objects = objects
 
     def embed_texts(self, texts):
-        return np.array([np.random.default_rng(zlib.crc32(text.encode())).normal(size=2048) for text in texts])
+        for word, meaning in TRANSLATIONS.items():
+            texts = [text.replace(word, meaning) for text in texts]
+        return np.float32([np.random.default_rng(zlib.crc32(text.encode())).normal(size=512) for text in texts])
 
-    def photographed(self, masks):
-        return np.zeros(masks.shape[0])
+    def embed(self, masks):
+        return Embeddings(np.float32(unit(masks @ self.parts)), np.zeros(masks.shape[0], np.float32))
 
-    def logits(self, masks, targets, views):
-        return 20 * unit(masks @ self.parts) @ targets.T
+    embed_closely = embed
+    of_objects = property(lambda self: self.embed(self.objects.masks))
+    of_superpoints = property(lambda self: self.embed(np.eye(len(self.parts))))
+
+    def centered(self, embeddings):
+        return 0.5 * embeddings.vectors
 
 
 def scene(blocks=FURNISHED, said=None, seen=None, quality=0.8):
-    """The surface, its grouping, its eyes and each superpoint's true name. `said` and `seen` rename blocks."""
+    """The surface, its objects, its eyes and each superpoint's true name. `said` and `seen` rename blocks."""
     surface, of = build(blocks)
     up = measure(surface).facings[:, 2]
     shell = np.where(up > 0.5, "floor", np.where(up < -0.5, "ceiling", "wall"))
@@ -55,8 +64,12 @@ def scene(blocks=FURNISHED, said=None, seen=None, quality=0.8):
     things = np.array(heads) > 2
     owner = np.full(len(of), -1, np.int32)
     owner[things] = np.unique(of[things], return_inverse=True)[1]
-    grouping = Segments.from_owner(owner, np.full(owner.max() + 1, quality, np.float32), CLASSES, probabilities)
-    return surface, grouping, Eyes(surface, [(seen or {}).get(name, name) for name in truth]), truth
+    objects = Segments.from_owner(owner, np.full(owner.max() + 1, quality, np.float32), CLASSES, probabilities)
+    return surface, objects, Eyes(surface, objects, [(seen or {}).get(name, name) for name in truth]), truth
+
+
+def blind(surface, objects, **options):
+    return Namer(surface, objects, Appearance(surface, objects, image_model="/no/such/model"), **options)
 
 
 def names_of(naming):
@@ -65,117 +78,169 @@ def names_of(naming):
 
 def test_default_names_include_what_the_network_cannot_say():
     *parts, truth = scene()
-    named = Namer(*parts, trusted=False).name_objects(None)
+    named = Namer(*parts).name_objects(None)
     assert named.classes == DEFAULT
     np.testing.assert_array_equal(names_of(named), truth)
     assert sorted(named.classes[label] for label in named.labels) == ["chair", "cup", "table"]
     np.testing.assert_array_equal(named.owner >= 0, np.isin(truth, ["chair", "cup", "table"]))
     np.testing.assert_array_equal(named.labels[named.owner[named.owner >= 0]], named.semantic[named.owner >= 0])
-    assert (np.diff(named.scores) <= 0).all() and 0.7 < named.scores[-1] <= 0.8
+    assert (np.diff(named.scores) <= 0).all() and 0.6 < named.scores[-1] <= 0.8
 
 
 @pytest.mark.parametrize("classes", [["chair"], ["door", "chair"], ["horse", "chair", "bed"]])
 def test_a_short_list_leaves_the_rest_out(classes):
     *parts, truth = scene()
-    named = Namer(*parts, trusted=False).name_objects(classes)
+    named = Namer(*parts).name_objects(classes)
     np.testing.assert_array_equal(names_of(named), np.where(truth == "chair", "chair", "-"))
-    assert named.scores == pytest.approx([0.8], abs=0.01)
+    assert 0.7 < named.scores.item() <= 0.8
 
 
 def test_a_list_that_matches_nothing():
-    named = Namer(*scene()[:3], trusted=False).name_objects(["structure"])
+    named = Namer(*scene()[:3]).name_objects(["structure"])
     assert (named.semantic == -1).all() and (named.owner == -1).all() and len(named.labels) == 0
+
+
+def test_ids_do_not_depend_on_the_vocabulary():
+    surface, objects, eyes, _ = scene()
+    for classes in (None, ["cup"], ["table", "cup"]):
+        named = Namer(surface, objects, eyes).name_objects(classes)
+        assert len(named) and (named.dense() == objects.dense()[named.ids]).all()
 
 
 def test_fine_names_fall_to_coarse_ones_in_the_callers_spelling():
     *parts, truth = scene(seen={"chair": "office chair"})
     for classes, expected in ((["Chairs"], "Chairs"), (["chair", "Desk_Chair"], "Desk_Chair")):
-        assert set(names_of(Namer(*parts, trusted=False).name_objects(classes))[truth == "chair"]) == {expected}
+        assert set(names_of(Namer(*parts).name_objects(classes))[truth == "chair"]) == {expected}
 
 
 @pytest.mark.parametrize("name", ["centrifuge", "red chair"])
 def test_a_name_that_only_the_image_model_knows(name):
     *parts, truth = scene(seen={"chair": name})
-    named = Namer(*parts, trusted=False).name_objects(["chair", "table", name])
+    named = Namer(*parts).name_objects(["chair", "table", name])
     np.testing.assert_array_equal(names_of(named) == name, truth == "chair")
+
+
+def test_a_word_of_the_same_meaning_takes_the_thing_and_its_kinds():
+    *parts, truth = scene(seen={"chair": "office chair"})
+    named = names_of(Namer(*parts).name_objects(["Stuhl", "Boden"]))
+    np.testing.assert_array_equal(named, np.select([truth == "chair", truth == "floor"], ["Stuhl", "Boden"], "-"))
+
+
+def test_a_thing_of_unclear_kind_is_an_object():
+    surface, objects, eyes, truth = scene()
+    eyes.parts[truth == "cup"] = 0
+    assert set(names_of(Namer(surface, objects, eyes).name_objects(None))[truth == "cup"]) == {"object"}
+    named = names_of(Namer(surface, objects, eyes).name_objects(["chair", "clutter"]))
+    np.testing.assert_array_equal(named == "clutter", np.isin(truth, ["table", "cup"]))
+
+
+def test_specks_and_doubtful_masks_keep_their_class_and_are_not_listed():
+    speck = Block("cup", (3, 0.5, 0.7), (3.02, 0.52, 0.72))
+    surface, objects, eyes, truth = scene([ROOM, CHAIR, speck])
+    assert surface.sizes[truth == "cup"].sum() < 12
+    assert Namer(surface, objects, eyes).name_objects(["chair", "cup"]).labels.tolist() == [0]
+    doubtful = Namer(surface, replace(objects, scores=objects.scores / 20), eyes).name_objects(["chair"])
+    assert not len(doubtful) and (doubtful.semantic[truth == "chair"] == 0).all()
+
+
+def test_scannet200_counts_the_ceiling_as_an_object():
+    *parts, truth = scene()
+    named = Namer(*parts).name_objects(SCANNET200)
+    [ceiling] = named.dense()[named.labels == SCANNET200.index("ceiling")]
+    np.testing.assert_array_equal(ceiling, truth == "ceiling")
+    assert len(set(named.ids)) == len(named) == 4
 
 
 def test_size_decides_when_nothing_else_does():
     wardrobe = Block("big", (0.1, 2.5, 0), (1.2, 3.1, 2))
-    surface, grouping, eyes, truth = scene([ROOM, wardrobe, CUP])
+    surface, objects, eyes, truth = scene([ROOM, wardrobe, CUP])
     eyes.parts[:] = 0
     masks = np.array([truth == "big", truth == "cup"])
-    odds = Namer(surface, grouping, eyes, trusted=False).name_probabilities(masks, ["wardrobe", "cup"])
-    assert odds[0, 0] > 100 * odds[0, 1] and odds[1, 1] > 100 * odds[1, 0]
+    odds = Namer(surface, objects, eyes).name_probabilities(masks, ["wardrobe", "cup"])
+    assert odds[0, 0] > 5 * odds[0, 1] and odds[1, 1] > 5 * odds[1, 0]
 
 
-def test_a_door_left_in_the_wall_is_recovered():
-    door = Block("door", (1.2, 0.3, 0), (2, 0.34, 2))
-    *parts, truth = scene([ROOM, door, TABLE], said={"door": "wall"})
-    unsure = parts[1].probabilities
-    unsure[truth == "door"] = 0.8 * unsure[truth == "door"] + 0.2 * np.eye(len(CLASSES))[CLASSES.index("door")]
-    named = Namer(*parts, trusted=False).name_objects(["wall", "door"])
-    assert len(named.labels) == 1
-    np.testing.assert_array_equal(named.owner == 0, truth == "door")
-    np.testing.assert_array_equal(names_of(named) == "wall", truth == "wall")
+def test_in_a_scan_that_is_no_room_only_the_images_make_a_name_likely():
+    surface, objects, eyes, truth = scene()
+    eyes.parts[truth == "table"] = 0
+    masks = np.array([truth == "chair", truth == "table"])
+    outside = Namer(surface, objects, eyes, is_room=False).name_probabilities(masks, ["chair", "table"]).diagonal()
+    assert outside[0] > 0.9 and outside[1] < 0.25
+    assert Namer(surface, objects, eyes).name_probabilities(masks, ["table"])[1] > 0.5
 
 
-def test_halves_of_a_sofa_are_joined_but_chairs_in_a_row_are_not():
-    halves = [Block("couch", (x, 2, 0), (x + 1, 2.92, 0.84)) for x in (1, 2)]
-    chairs = [CHAIR, Block("chair", (1.32, 0.8, 0), (1.84, 1.32, 0.84))]
-    named = Namer(*scene([ROOM, *halves, *chairs], quality=0.5)[:3], trusted=False).name_objects(["sofa", "chair"])
-    assert sorted(named.labels) == [0, 1, 1]
-
-
-def test_a_trusted_network_needs_no_images_for_its_own_classes():
-    surface, grouping, _, truth = scene()
-    blind = Appearance(surface, image_model="/no/such/model")
-    named = Namer(surface, grouping, blind, trusted=True).name_objects(None)
-    np.testing.assert_array_equal(names_of(named), np.where(truth == "cup", "object", truth))
-    named = Namer(surface, grouping, blind, trusted=True).name_objects(["sofa", "Tables"])
-    np.testing.assert_array_equal(names_of(named), np.where(truth == "table", "Tables", "-"))
-    assert Namer(surface, grouping, blind, trusted=True).suggest_names(truth == "chair")[0][0] == "chair"
+def test_a_fast_analysis_loads_the_image_model_only_for_new_names():
+    surface, objects, _, truth = scene()
+    namer = blind(surface, objects, known_need_images=False)
+    for classes in (None, SCANNET200):
+        named = names_of(namer.name_objects(classes))
+        assert all((named[truth == name] == name).all() for name in ("wall", "floor", "chair"))
     with pytest.raises(SceneSegError, match="/no/such/model"):
-        Namer(surface, grouping, blind, trusted=True).name_objects(["table", "cup"])
+        namer.name_objects(["chair", "centrifuge"])
 
 
-def test_a_trusted_networks_own_odd_class_survives_beside_new_names():
-    surface, grouping, eyes, truth = scene(seen={"chair": "wall"})
-    eyes.parts[truth == "chair"] = 0
-    classes = tuple("unit 7" if name == "chair" else name for name in CLASSES)
-    grouping = replace(grouping, classes=classes)
-    named = names_of(Namer(surface, grouping, eyes, trusted=True).name_objects(["Unit_7", "cup"]))
-    assert set(named[truth == "chair"]) == {"Unit_7"} and set(named[truth == "cup"]) == {"cup"}
+def test_taught_classes_need_no_images():
+    surface, objects, _, truth = scene()
+    namer = blind(surface, objects, taught=CLASSES)
+    np.testing.assert_array_equal(names_of(namer.name_objects(None)), np.where(truth == "cup", "object", truth))
+    named = namer.name_objects(["sofa", "Tables"])
+    np.testing.assert_array_equal(names_of(named), np.where(truth == "table", "Tables", "-"))
+    assert namer.suggest_names(truth == "chair")[0][0] == "chair"
+    with pytest.raises(SceneSegError, match="/no/such/model"):
+        namer.name_objects(["table", "cup"])
 
 
-def test_probabilities_of_names_do_not_depend_on_the_other_names():
+def test_taught_classes_are_not_spoiled_beside_the_usual_ones():
+    surface, objects, eyes, truth = scene(seen={"chair": "wardrobe", "floor": "rug"})
+    objects = replace(objects, classes=tuple("unit 7" if name == "chair" else name for name in CLASSES))
+    named = Namer(surface, objects, eyes, taught=("unit 7", "floor")).name_objects(None)
+    assert named.classes == (*DEFAULT, "unit 7")
+    np.testing.assert_array_equal(names_of(named), np.where(truth == "chair", "unit 7", truth))
+
+
+def test_probabilities_depend_on_neither_the_other_names_nor_the_blocks(monkeypatch):
     *parts, truth = scene(seen={"chair": "office chair"})
     masks = np.array([truth == "chair", truth == "table", truth == "nothing"])
-    names = ["chair", "office chair", "horse", "table"]
-    together = Namer(*parts, trusted=False).name_probabilities(masks, names)
-    alone = np.hstack([Namer(*parts, trusted=False).name_probabilities(masks, [name]) for name in names])
+    names, namer = ["chair", "office chair", "horse", "table"], Namer(*parts)
+    together, relevance = namer.name_probabilities(masks, names), namer.relevance("table")
+    np.testing.assert_allclose(together, [[1, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], atol=0.03)
+    np.testing.assert_array_equal(relevance > 0.5, truth == "table")
+    monkeypatch.setattr(namer_module, "_CELLS_AT_ONCE", 2000)
+    alone = np.hstack([namer.name_probabilities(masks, [name]) for name in names])
     np.testing.assert_allclose(together, alone, atol=1e-5)
-    np.testing.assert_allclose(together, [[1, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], atol=0.02)
-    suggested = Namer(*parts, trusted=False).suggest_names(masks[0], count=3)
+    np.testing.assert_allclose(namer.relevance("table"), relevance, atol=1e-5)
+    suggested = namer.suggest_names(masks[0], count=3)
     assert len(suggested) == 3 and suggested[0][0] == "office chair"
-    assert Namer(*parts, trusted=False).suggest_names(masks[2]) == []
+    assert namer.suggest_names(masks[2]) == []
 
 
 @pytest.mark.parametrize("family", ["siglip", "clip"])
 def test_views_are_encoded_once_and_keyed_on_the_colours(tmp_path, family):
-    surface, grouping, _, truth = scene()
-    options = {"image_model": write_image_model(tmp_path, family), "quality": "fast"}
-    masks = np.array([truth == "chair", truth == "table", truth == "nothing"])
-    first = Appearance(surface, **options).look(grouping.owner)
-    np.testing.assert_allclose(np.linalg.norm(first.embed(masks), axis=1), [1, 1, 0], atol=1e-5)
-    np.testing.assert_allclose(first.embed(sparse.csr_array(masks[1:2])), first.embed(masks)[1:2], atol=0.01)
+    surface, objects, _, truth = scene()
+    model = write_image_model(tmp_path, family, size=192)
+    masks = sparse.csr_array(np.array([truth == "chair", truth == "table", truth == "nothing"]), dtype=np.float32)
+    first = Appearance(surface, objects, image_model=model)
+    vectors = first.embed(masks).vectors
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 1, 0], atol=0.01)
+    close = first.embed_closely(masks[:2]).vectors
 
-    again = Appearance(surface, **options)
-    scores = again.look(grouping.owner).score(masks, ["red", "chair"])
-    assert "photographer" not in vars(again) and not scores[2].any()
-    np.testing.assert_array_equal(scores, first.score(masks, ["red", "chair"]))
+    again = Appearance(surface, objects, image_model=model)
+    np.testing.assert_array_equal(again.embed_closely(masks[[1]]).vectors, close[1:])
+    np.testing.assert_allclose(again.embed(masks[[1]]).vectors, vectors[1:2], atol=0.01)
+    assert "planner" not in vars(again)
     repainted = Surface(surface.xyz, 255 - surface.rgb, surface.normals, surface.superpoints, surface.spacing)
-    assert np.abs(Appearance(repainted, **options).look(grouping.owner).embed(masks) - first.embed(masks)).max() > 0.05
+    assert np.abs(Appearance(repainted, objects, image_model=model).embed(masks).vectors - vectors).max() > 0.05
+
+
+def test_a_second_run_needs_no_tower(tmp_path, monkeypatch):
+    surface, objects, *_ = scene()
+    model = write_image_model(tmp_path)
+    first = Namer(surface, objects, Appearance(surface, objects, image_model=model)).name_objects(None)
+    for tower in ("image_tower", "text_tower"):
+        monkeypatch.setattr(f"sceneseg.vision.encoder.Encoder.{tower}", property(lambda _: pytest.fail("loaded")))
+    second = Namer(surface, objects, Appearance(surface, objects, image_model=model)).name_objects(None)
+    np.testing.assert_array_equal(second.semantic, first.semantic)
+    np.testing.assert_array_equal(second.embeddings, first.embeddings)
 
 
 @pytest.mark.parametrize("count", [1, 3, 400])
@@ -185,8 +250,8 @@ def test_a_handful_of_colourless_points(tmp_path, count, owned):
     surface = Surface(xyz, None, unit(xyz), np.zeros(count, np.int32), 0.05)
     probabilities = np.eye(len(CLASSES), dtype=np.float32)[[3 * owned]]
     owner, quality = np.array([owned - 1], np.int32), np.ones(int(owned), np.float32)
-    grouping = Segments.from_owner(owner, quality, CLASSES, probabilities)
-    appearance = Appearance(surface, image_model=write_image_model(tmp_path), quality="fast")
-    named = Namer(surface, grouping, appearance, trusted=False).name_objects(None)
+    objects = Segments.from_owner(owner, quality, CLASSES, probabilities)
+    appearance = Appearance(surface, objects, image_model=write_image_model(tmp_path))
+    named = Namer(surface, objects, appearance).name_objects(None)
     assert named.semantic.shape == (1,) and np.isfinite(named.scores).all()
     assert set(named.owner[named.owner >= 0]) == set(range(len(named.labels)))

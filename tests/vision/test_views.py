@@ -9,7 +9,7 @@ from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.measures import contacts, measure
 from sceneseg.geometry.render import BACKGROUND, make_splats, render
-from sceneseg.geometry.views import Photographer
+from sceneseg.geometry.views import ViewPlanner, background_tiles
 
 SURFACE, BLOCKS = build(FURNISHED)
 SPLATS = make_splats(SURFACE)
@@ -100,25 +100,21 @@ def test_measures_follow_turned_boxes_and_storeys():
     assert touch[2, 3] and touch[0, 1] and not touch[1, 2] and not touch[0, 4]
 
 
-def test_every_object_and_wall_is_seen_on_every_storey():
+def test_objects_fill_their_views_from_several_sides_on_every_storey():
     surface, blocks = build(FURNISHED + shifted(FURNISHED, (0, 0, 2.7)))
-    photographer = Photographer(surface)
-    shots = photographer.plan(np.where(blocks % 4 > 0, blocks, -1))
-    points = np.array([photographer.take(shot, 64).points for shot in shots])
-    sightings = [(blocks_shown(points, surface, blocks) == block).any((1, 2)).sum() for block in range(8)]
-    assert min(sightings) >= 3
-    walls = (blocks % 4 == 0) & (np.abs(measure(surface).facings[:, 2]) < 0.5)
-    assert np.isin(np.flatnonzero(walls), surface.superpoints[points[points >= 0]]).mean() > 0.9
+    planner, things = ViewPlanner(surface), np.array([1, 2, 3, 5, 6, 7])
+    for block, shots in zip(things, planner.plan(membership(blocks, 8)[things], np.full(6, 4)), strict=True):
+        shares = [(blocks_shown(planner.take(shot, 48).points, surface, blocks) == block).mean() for shot in shots]
+        assert len(shots) == 4 and min(shares) > (0.005 if block % 4 == 3 else 0.12)
+        ways = np.array([shot.camera.pose[:3, 2] for shot in shots])
+        assert (ways @ ways.T).min() < 0.5
 
 
-def test_the_number_of_views_follows_the_area_and_the_effort():
-    one, _ = build([ROOM])
-    four, _ = build([block for i in range(4) for block in shifted([ROOM], (5.4 * i, 0, 0))])
-    small, large, keen = (
-        len(Photographer(surface).plan(np.full(len(surface.sizes), -1), effort))
-        for surface, effort in ((one, 1), (four, 1), (one, 3))
-    )
-    assert 2 * small < large <= 4 * small and keen > 2.5 * small
+def test_the_background_is_seen():
+    planner, tiles = ViewPlanner(SURFACE), background_tiles(SURFACE, BLOCKS - 1)
+    assert not tiles[:, BLOCKS > 0].nnz
+    points = np.array([planner.take(shot, 48).points for [shot] in planner.plan(tiles, np.ones(tiles.shape[0], int))])
+    assert np.isin(np.flatnonzero(BLOCKS == 0), SURFACE.superpoints[points[points >= 0]]).mean() > 0.9
 
 
 class ChairPhotos:
@@ -146,9 +142,9 @@ class ChairPhotos:
 
 
 def test_photos_come_first_and_renderings_fill_in():
-    photographer = Photographer(SURFACE, ChairPhotos())
-    views = [photographer.take(shot, 64) for shot in photographer.plan(BLOCKS - 1)]
-    on_chair = np.concatenate([view.image[blocks_shown(view.points) == 1] for view in views if view.is_photo])
+    planner = ViewPlanner(SURFACE, ChairPhotos())
+    chair, cup = planner.plan(membership(BLOCKS, 4)[[1, 3]], np.array([4, 4]))
+    assert {shot.photo for shot in chair} == {0, 1} and {shot.photo for shot in cup} == {None}
+    views = [planner.take(shot, 64) for shot in chair]
+    on_chair = np.concatenate([view.image[blocks_shown(view.points) == 1] for view in views])
     assert len(on_chair) > 1000 and (on_chair[:, :2] > 200).all(1).mean() > 0.85
-    assert not any((blocks_shown(view.points) == 3).any() for view in views if view.is_photo)
-    assert any((blocks_shown(view.points) == 3).any() for view in views if not view.is_photo)

@@ -4,8 +4,7 @@ import pytest
 
 from sceneseg.core import vocabulary
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff, kind_of, lineage, match_classes, resolve_classes
-from sceneseg.pipeline.naming.judge import VAGUE
+from sceneseg.core.vocabulary import KNOWN, VAGUE, canonical, is_stuff, kind_of, lineage, match_classes, resolve_classes
 from sceneseg.vision.priors import concepts
 
 
@@ -27,7 +26,7 @@ def test_spellings_and_synonyms(written, meant):
 
 def test_the_tables_agree():
     assert all(canonical(name) == name for name in KNOWN)
-    assert set(concepts()) == set(KNOWN) - set(VAGUE)
+    assert set(concepts()) == set(KNOWN) - {*VAGUE, "bin", "cushion", "seat"}  # words for other things
     assert {*vocabulary.PARENTS, *vocabulary.PARENTS.values(), *vocabulary.FURNITURE} <= set(KNOWN)
     assert max(len(lineage(name)) for name in KNOWN) <= 4
     assert is_stuff("Walls") and not is_stuff("wall clock")
@@ -50,6 +49,8 @@ def test_a_name_falls_to_the_nearest_listed_one():
 
 def test_the_callers_spelling_and_order_are_kept():
     assert resolve_classes("Couch, trash_can,") == ["Couch", "trash_can"]
+    assert resolve_classes("desk chair;lamp\tdoor\r\nbed\n") == ["desk chair", "lamp", "door", "bed"]
+    assert resolve_classes("S3DIS")[-2:] == ["board", "clutter"]
     assert resolve_classes(iter(["sofa", "couch"])) == ["sofa", "couch"]
     assert resolve_classes(None) == resolve_classes(["default"]) == list(vocabulary.DEFAULT)
 

@@ -32,6 +32,23 @@ class SceneObject:
     indices: np.ndarray = field(repr=False)  # int [k], the object's rows of the scan, rising
     scan_size: int = field(repr=False)
     find_room: Callable[["SceneObject"], int | None] | None = field(default=None, repr=False, kw_only=True)
+    # Its embedding, or how to compute it where that has not needed the image model yet.
+    features: np.ndarray | Callable[[], np.ndarray] | None = field(default=None, repr=False, kw_only=True)
+
+    @property
+    def embedding(self) -> np.ndarray | None:
+        """float32 [D], unit, in the space of `Scene.embed`. None for an edited object, or one saved without it."""
+        if callable(self.features):
+            object.__setattr__(self, "features", self.features())
+        return self.embedding_at_hand
+
+    @property
+    def embedding_at_hand(self) -> np.ndarray | None:
+        """`embedding`, unless it has yet to be computed."""
+        return self.features if isinstance(self.features, np.ndarray) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"features": self.embedding_at_hand}  # a copy leaves the analysed scan behind
 
     @property
     def room(self) -> int | None:

@@ -11,7 +11,7 @@ MAX_NAME_LENGTH = 200
 
 
 def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
+    return tuple(name.strip() for name in re.split(r"[,;\t\r\n]", text) if name.strip())
 
 
 def _table(text: str) -> dict[str, str]:
@@ -20,7 +20,7 @@ def _table(text: str) -> dict[str, str]:
     return {member: head.strip() for head, members in rows for member in _names(members)}
 
 
-# The benchmarks' classes, in their own order (Dai et al. 2017; Rozenberszki et al. 2022).
+# The benchmarks' classes, in their own order (Dai et al. 2017; Rozenberszki et al. 2022; Armeni et al. 2016).
 SCANNET20 = _names("""
     wall, floor, cabinet, bed, chair, sofa, table, door, window, bookshelf, picture, counter, desk, curtain,
     refrigerator, shower curtain, toilet, sink, bathtub, other furniture
@@ -48,16 +48,19 @@ SCANNET200 = _names("""
     shower head, keyboard piano, case of water bottles, coat rack, storage organizer, folded chair, fire alarm,
     power strip, calendar, poster, potted plant, luggage, mattress
 """)
+S3DIS = _names("ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board, clutter")
 DEFAULT = _names("""
     wall, floor, ceiling, door, window, curtain, blinds, stairs, column, radiator, fireplace, chair, stool,
     bench, sofa, ottoman, bed, table, desk, nightstand, counter, cabinet, dresser, wardrobe, shelf, bookshelf,
     tv stand, refrigerator, stove, microwave, dishwasher, range hood, washing machine, sink, toilet, bathtub,
     shower curtain, towel, mirror, picture, whiteboard, clock, lamp, fan, tv, monitor, laptop, keyboard,
     computer tower, printer, telephone, speaker, piano, guitar, plant, pillow, blanket, rug, clothes, shoe, bag,
-    backpack, suitcase, box, basket, trash can, book, bottle, cup, bicycle, ladder, person
+    backpack, suitcase, box, basket, trash can, book, bottle, cup, bicycle, ladder, person, object
 """)
-VOCABULARIES = {"default": DEFAULT, "scannet20": SCANNET20, "scannet200": SCANNET200}
+VOCABULARIES = {"default": DEFAULT, "scannet20": SCANNET20, "scannet200": SCANNET200, "s3dis": S3DIS}
 STUFF = ("wall", "floor", "ceiling")
+CATCH_ALL = "object"  # takes every real thing that no other class takes
+VAGUE = (CATCH_ALL, "structure", "appliance", "other furniture")  # no picture looks like these
 
 SYNONYMS = _table("""
     sofa: couch, settee, loveseat, sectional; armchair: sofa chair, easy chair, lounge chair, recliner;
@@ -81,19 +84,20 @@ SYNONYMS = _table("""
     stairs: stair, staircase, stairway, steps; column: pillar; rail: railing; stair rail: handrail, banister;
     divider: partition, room divider; radiator: heater; power outlet: outlet, socket; floor: ground, flooring;
     stuffed animal: teddy bear, plush toy; vacuum cleaner: vacuum; person: people, human; doorframe: doorway;
-    fire alarm: smoke detector; ceiling light: ceiling lamp, chandelier; other furniture: furniture
+    fire alarm: smoke detector; ceiling light: ceiling lamp, chandelier; other furniture: furniture;
+    object: clutter
 """)
 
 # A name that is missing from the user's list falls to the nearest name above it that is in the list.
 PARENTS = _table("""
-    wall: shower wall, closet wall; floor: shower floor, rug; rug: mat;
-    door: doorframe, closet door, shower door, bathroom stall door; window: windowsill;
-    chair: armchair, office chair, folded chair, dining chair, seat; bed: mattress, bunk bed;
+    wall: shower wall, closet wall, column, light switch, power outlet; ceiling: beam; floor: shower floor, rug;
+    rug: mat; door: doorframe, closet door, shower door, bathroom stall door; window: windowsill;
+    chair: armchair, office chair, folded chair, dining chair; bed: mattress, bunk bed;
     table: coffee table, end table, dining table, desk, nightstand; counter: kitchen counter, bathroom counter;
     cabinet: kitchen cabinet, bathroom cabinet, file cabinet, dresser, wardrobe; bathroom cabinet: bathroom vanity;
     shelf: bookshelf; curtain: shower curtain; picture: poster, painting; refrigerator: mini fridge;
     other furniture: trash can, radiator, ottoman, piano, bench, stool, tv stand, crib, pool table, cart;
-    trash can: recycling bin, bin; board: whiteboard, blackboard, bulletin board; pillow: cushion;
+    trash can: recycling bin; board: whiteboard, blackboard, bulletin board;
     lamp: table lamp, floor lamp, ceiling light; light: lamp; fan: ceiling fan; plant: potted plant;
     clothes: jacket, hat; bag: backpack, purse, paper bag; box: crate, tissue box; basket: laundry basket;
     container: storage bin, bucket; bottle: water bottle, laundry detergent; clock: alarm clock;
@@ -104,8 +108,9 @@ PARENTS = _table("""
 # Falling under "furniture" itself, rather than under the benchmarks' class for the remainder.
 FURNITURE = _names("chair, sofa, bed, table, cabinet, shelf, counter, ottoman, bench, stool, tv stand, crib")
 
-# Everything that naming can recognise unasked, so that it need not force such things into a short list.
-_KNOWN = (*DEFAULT, *SCANNET200, *SCANNET20, *PARENTS, *PARENTS.values(), *SYNONYMS.values())
+# The names that naming needs no text model for.
+_INDUSTRIAL = _names("duct, tank, air conditioner")
+_KNOWN = (*DEFAULT, *_INDUSTRIAL, *SCANNET200, *SCANNET20, *PARENTS, *PARENTS.values(), *SYNONYMS.values())
 
 
 def spelling_key(name: str) -> str:
@@ -166,7 +171,7 @@ def match_classes(names: Iterable[str], classes: Sequence[str]) -> list[int]:
 
 
 def resolve_classes(classes: str | Iterable[str] | None) -> list[str]:
-    """The caller's names in the caller's spelling, from a list, a comma-separated string or a vocabulary's name."""
+    """The caller's names in the caller's spelling, from a list, a separated string or a vocabulary's name."""
     if classes is None:
         return list(DEFAULT)
     if not isinstance(classes, Iterable):

@@ -1,37 +1,37 @@
-"""Choosing the few images that show a scan's objects best: crops of photos where there are any, else renderings."""
+"""Tight views of parts of a scan: crops of photos where there are any, else renderings."""
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
+from scipy import sparse
 
 from sceneseg.core.parallel import thread_map
-from sceneseg.core.segments import membership
+from sceneseg.core.segments import look_up, membership
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.measures import Measures, measure
-from sceneseg.geometry.render import FAR, Exposure, Rendering, make_splats, render, thinned
+from sceneseg.geometry.render import FAR, Detail, make_splats, render, thinned
 
-if TYPE_CHECKING:
-    import torch
-
-FIELD = np.radians(58)
-EYE_HEIGHT = 1.5
-PHOTO_WORTH = 3.0  # how many renderings a photo is worth
-_MARGIN = 1.5  # of a view's width over its subject's
-_WIDTHS = 2.4, 4.5  # metres, at the subject. Any closer, and a scan is a blur that the image model cannot read
-_ZOOMS = 1.0, 1.35, 0.8  # of successive views around a subject
-_THUMBNAIL, _SURVEY = 32, 96  # pixels: to weigh a view, and to find the subjects in a photo
+FIELD = np.radians(36)  # of a rendering; narrow, since image models read distorted things badly
+EYE_HEIGHT = 1.5  # metres
+_MARGIN = 1.6  # a view's width over its subject's
+_LEAST_WIDTH, _LEAST_SHARP_WIDTH = 0.9, 0.45  # metres at the subject; any closer, and it is a blur
+_PITCHES = np.radians([-30, 8])  # the range of a camera's elevation, as seen from an upright subject
+_RAISED, _OVERHEAD = np.radians(18), np.radians(40)  # added for every other direction, and for a flat subject
+_DIRECTIONS = 12  # around each subject
+_TRIALS = 2  # directions that get a thumbnail, for each view that is wanted
+_BEYOND = 3.0  # metres behind its subject at which a rendering ends
+_THUMBNAIL, _SURVEY = 24, 96  # pixels: to weigh a direction, and to find the subjects in a photo
+_THUMBNAIL_SPACING = 0.045  # metres between the discs of both
 _GLIMPSE = 0.05  # a photo that shows less of a subject's area says less than a rendering would
-_CROPS = 3  # of each object; a photo names an object far better when it is cut to it
-_DIRECTIONS, _TRIED = 16, 8  # around each subject, and how many of them get a thumbnail
-_BEYOND = 6.0  # metres behind its subject at which a rendering ends
-_TILE = 1.8  # metres: the pieces in which walls and floors are looked at
+_TILE = 1.8  # metres: the pieces in which walls and floors are viewed
+_LEAST_TILE = 0.3  # square metres; a smaller piece appears in its neighbours' views
 _DEPTH_TOLERANCE = 0.15  # metres between a photo's depth and the scan's
 
 
@@ -58,154 +58,159 @@ class Shot:
     """A view that is not yet taken."""
 
     camera: Camera  # square; of any size
-    subject: int  # the region that it is framed on
     see_through: float = 0.0  # see `render`
-    zoom: float = 1.0  # its distance over the usual one
+    far: float = FAR
     photo: int | None = None  # the photo that it is a crop of
     box: tuple[float, float, float, float] = (0, 0, 0, 0)  # the crop
-
-    def exposure(self, size: int) -> Exposure:
-        far = self.see_through + _BEYOND if self.photo is None else FAR
-        return Exposure(self.camera.resized(size, size), self.see_through, far, blend=self.photo is None)
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     image: np.ndarray  # uint8 [S, S, 3]
-    camera: Camera
     points: np.ndarray  # int32 [S, S], the point of the surface that each pixel shows; -1 for none
-    is_photo: bool
 
 
-@dataclass(frozen=True, eq=False)
-class _Offer:
-    shot: Shot
-    regions: np.ndarray  # those that it shows
-    gains: np.ndarray = field(repr=False)  # how well it shows each
+def background_tiles(surface: Surface, owner: np.ndarray) -> sparse.csr_array:
+    """[R, M]: what lies outside the objects of `owner` [M], in pieces that face one way and fit in a view."""
+    parts = measure(surface)
+    axes = np.abs(parts.facings).argmax(1)
+    sides = 2 * axes + (parts.facings[np.arange(len(axes)), axes] > 0)
+    cells = renumber(cell_keys(surface.centers * [1, 1, 0.6], _TILE))
+    numbers = renumber(cells.astype(np.int64) * 6 + sides)
+    tiles = membership(np.where(owner < 0, numbers, -1), numbers.max() + 1)
+    areas = tiles @ parts.areas
+    return tiles[np.flatnonzero((areas > 0) & (areas >= min(_LEAST_TILE, areas.max())))]
 
 
-def regions_to_see(surface: Surface, owner: np.ndarray) -> np.ndarray:
-    """int32 [M]: the objects, numbered in order, then tiles of everything else."""
-    facings = measure(surface).facings
-    axes = np.abs(facings).argmax(1)
-    sides = 2 * axes + (facings[np.arange(len(axes)), axes] > 0)
-    tiles = renumber(cell_keys(surface.centers * [1, 1, 0.6], _TILE)).astype(np.int64) * 6 + sides
-    return renumber(np.where(owner >= 0, owner, owner.max() + 1 + tiles))
-
-
-class Photographer:
+class ViewPlanner:
     """Plans and takes views of one surface."""
 
-    def __init__(self, surface: Surface, photos: Photos | None = None) -> None:
+    def __init__(self, surface: Surface, photos: Photos | None = None, detail: Detail | None = None) -> None:
         self.surface, self.photos = surface, photos
-        self.splats = make_splats(surface)
-        self._coarse = thinned(self.splats, 0.06)
+        self.splats = make_splats(surface, detail)
+        self._coarse = thinned(self.splats, _THUMBNAIL_SPACING)
         self._photo = lru_cache(maxsize=4)(self._load_photo)
 
-    def plan(self, owner: np.ndarray, effort: float = 1.0) -> list[Shot]:
-        """Views of the objects in `owner` [M] and of the surfaces between them. A larger scan gets more."""
-        regions = regions_to_see(self.surface, owner)
-        parts = measure(self.surface).of(membership(regions, regions.max() + 1))
-        is_object = np.bincount(regions, owner >= 0) > 0
-        upright = np.abs(parts.facings[:, 2]) < 0.7
-        worth = np.where(
-            is_object,
-            np.clip(parts.areas / 0.5, 0.03, 1) ** 0.4,
-            np.minimum(parts.areas / 4, 1) * (0.1 + 0.6 * upright),
-        )
-        subjects = np.flatnonzero(is_object | (worth > 0.1 * worth.max()))
-        crops = self._crops(parts, subjects, regions, np.where(is_object, round(_CROPS * effort), round(effort)))
-        photographed = np.bincount([shot.subject for shot in crops], minlength=len(worth))
-        worth = np.where(photographed > 0, 0, worth)
-        shots = self._around(parts, subjects[photographed[subjects] == 0])
-        pixel_regions = np.append(regions[self.surface.superpoints], -1)
-        offers = thread_map(lambda shot: self._offer(shot, pixel_regions), shots)
-        count = int(effort * min(8 + 2 * worth.sum(), max(90, 0.5 * parts.areas.sum())))
-        return _choose(offers, worth, count) + _distinct(crops)
+    def plan(self, masks: sparse.csr_array, counts: np.ndarray, least_width: float | None = None) -> list[list[Shot]]:
+        """Up to `counts` [R] views of each of `masks` [R, M], none of which is empty.
 
-    def _around(self, parts: Measures, subjects: np.ndarray) -> list[Shot]:
-        """Cameras near eye height, on the sides that each subject was scanned from."""
-        sizes, middles, ground = parts.sizes, parts.middles, parts.ground
-        least = max(_WIDTHS[0], 60 * self.surface.spacing)
-        widths = np.clip(_MARGIN * np.linalg.norm(sizes, axis=1), least, max(least, _WIDTHS[1]))
-        angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
-        shots = []
-        for subject in subjects:
-            distance = widths[subject] / 2 / np.tan(FIELD / 2)
-            rise = np.arctan2(ground[subject] + EYE_HEIGHT - middles[subject, 2], distance)
-            rises = np.clip(rise, -0.5, 0.55) + 0.25 * (np.arange(_DIRECTIONS) % 2)
-            ways = np.column_stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)])
-            facing = parts.facings[subject]
-            ranked = np.argsort(-ways[:, :2] @ facing[:2], kind="stable")
-            for turn in ranked[: _TRIED if np.hypot(*facing[:2]) > 0.3 else None]:
-                zoom = _ZOOMS[turn % len(_ZOOMS)]
-                position = middles[subject] + zoom * distance * ways[turn]
-                camera = Camera.looking_at(position, middles[subject], FIELD, _THUMBNAIL)
-                shots.append(Shot(camera, subject, zoom * distance - min(sizes[subject, 1] / 2, 0.1), zoom))
-        return shots
-
-    def _crops(self, parts: Measures, subjects: np.ndarray, regions: np.ndarray, counts: np.ndarray) -> list[Shot]:
-        """Tight squares around each subject, from as many of the photos that show most of it as `counts` allows."""
-        if self.photos is None:
+        A mask's views do not depend on the other masks. Renderings span at least `least_width` metres.
+        """
+        if not masks.shape[0]:
             return []
-        pixel_regions = np.append(regions[self.surface.superpoints], -1)
-        found: dict[int, list[tuple[float, Shot]]] = {subject: [] for subject in subjects.tolist()}
-        for index, camera in enumerate(self.photos.cameras):
+        parts = measure(self.surface).of(masks)
+        finest = self.splats.detail.resolution if self.splats.detail else self.surface.spacing
+        least_width = least_width or float(np.clip(45 * finest, _LEAST_SHARP_WIDTH, _LEAST_WIDTH))
+        shots = self._crops(masks, parts.areas, counts)
+        cameras = _cameras_around(parts, least_width)
+
+        def rendered(row: int) -> list[Shot]:
+            members = masks.indices[masks.indptr[row] : masks.indptr[row + 1]]
+            return self._best_directions(members, parts.facings[row], cameras[row], counts[row])
+
+        return thread_map(lambda row: shots[row] or rendered(row), range(len(shots)))
+
+    def _best_directions(self, members: np.ndarray, facing: np.ndarray, orbit: "_Orbit", count: int) -> list[Shot]:
+        """Those that show most of the scanned side of the superpoints `members`, each far from the ones before."""
+        towards = orbit.ways @ facing
+        is_one_sided = np.hypot(*facing[:2]) > 0.3
+        tried = np.argsort(-towards, kind="stable")[: _TRIALS * count + 1 if is_one_sided or count == 1 else None]
+        ways, shots = orbit.ways[tried], [orbit.shot(way) for way in tried]
+        gains = 0.01 * (2 + towards[tried])  # settles it for a subject too small for a thumbnail
+        for index, shot in enumerate(shots):
+            view = render(self._coarse, shot.camera, see_through=shot.see_through, far=orbit.back, blend=False)
+            points = view.points[view.points >= 0]
+            is_front = self.surface.normals[points] @ ways[index] > 0
+            gains[index] += np.count_nonzero(is_front & np.isin(self.surface.superpoints[points], members))
+        chosen = []
+        for _ in range(min(count, len(shots))):
+            best = gains.argmax()
+            chosen.append(shots[best])
+            gains *= np.minimum(1, 0.3 + 1.2 * (1 - ways @ ways[best]))
+            gains[best] = -np.inf
+        return chosen
+
+    @cached_property
+    def _surveys(self) -> list[tuple[np.ndarray, np.ndarray, float]]:
+        """For a thumbnail of each photo: each pixel's superpoint and depth, and the product of its focal lengths."""
+        surveys = []
+        for camera in () if self.photos is None else self.photos.cameras:
             small = camera.resized(_SURVEY, max(round(_SURVEY * camera.height / camera.width), 1))
             view = render(self._coarse, small, blend=False)
-            seen = pixel_regions[view.points]
-            for subject in found.keys() & set(np.unique(seen).tolist()):
-                rows, columns = np.nonzero(seen == subject)
-                area = np.square(view.depth[rows, columns]).sum() / small.intrinsics[:2].prod()
-                if area < _GLIMPSE * min(parts.areas[subject], 4):
-                    continue
-                low, high = np.quantile([columns, rows], [0.01, 0.99], axis=1) + np.array([[0], [1]])
-                box = _square_around(low * camera.width / _SURVEY, high * camera.width / _SURVEY, camera)
-                shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), subject, photo=index, box=box)
-                found[subject].append((float((view.depth[rows, columns] ** 1.5).sum()), shot))
-        best = (heapq.nlargest(counts[subject], shots, lambda pair: pair[0]) for subject, shots in found.items())
-        return [shot for shots in best for _, shot in shots]
+            surveys.append((look_up(self.surface.superpoints, view.points), view.depth, small.intrinsics[:2].prod()))
+        return surveys
 
-    def _offer(self, shot: Shot, pixel_regions: np.ndarray) -> _Offer:
-        far = shot.see_through + _BEYOND / 2
-        points = render(self._coarse, shot.camera, see_through=shot.see_through, far=far, blend=False).points.ravel()
-        front = self.surface.normals[points] @ shot.camera.pose[:3, 2] < 0.2
-        regions, counts = np.unique(pixel_regions[points[front & (points >= 0)]], return_counts=True)
-        gains = counts / points.size * shot.zoom**2 * np.where(regions == shot.subject, 1, 0.5)
-        return _Offer(shot, regions, gains)
+    def _crops(self, masks: sparse.csr_array, areas: np.ndarray, counts: np.ndarray) -> list[list[Shot]]:
+        """Tight squares around each mask, from the photos that show most of it."""
+        found: list[list[tuple[float, Shot]]] = [[] for _ in counts]
+        holders = masks.T.tocsr()
+        for photo, (superpoints, depth, focals) in enumerate(self._surveys):
+            assert self.photos is not None
+            camera, drawn = self.photos.cameras[photo], np.flatnonzero(superpoints >= 0)
+            pixels = holders[superpoints.ravel()[drawn]].T.tocsr()
+            depths = depth.ravel()[drawn]
+            shown = pixels @ depths**2 / focals
+            for row in np.flatnonzero(shown >= _GLIMPSE * np.minimum(areas, 4)):
+                own = pixels.indices[pixels.indptr[row] : pixels.indptr[row + 1]]
+                places = np.divmod(drawn[own], _SURVEY)[::-1]
+                low, high = (np.quantile(places, [0.01, 0.99], axis=1) + np.array([[0], [1]])) * camera.width / _SURVEY
+                box = _square_around(low, high, camera)
+                shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), photo=photo, box=box)
+                found[row].append((float((depths[own] ** 1.5).sum()), shot))  # more of it, and nearer
+        best = (heapq.nlargest(count, shots, lambda pair: pair[0]) for count, shots in zip(counts, found, strict=True))
+        return [[shot for _, shot in shots] for shots in best]
 
     def _load_photo(self, index: int) -> tuple[Image.Image, Image.Image | None]:
         assert self.photos is not None
         depth = self.photos.depth(index)
         return Image.fromarray(self.photos.image(index)), None if depth is None else Image.fromarray(depth)
 
-    def take_all(self, shots: Sequence[Shot], size: int, device: "torch.device") -> list[View]:
-        """A CUDA device draws them together; otherwise each is drawn on a CPU thread."""
-        drawn = None
-        if device.type == "cuda":
-            from sceneseg.geometry.device_render import render_checked
-
-            drawn = render_checked(self.splats, [shot.exposure(size) for shot in shots], device)
-        return thread_map(lambda at: self.take(shots[at], size, drawn[at] if drawn else None), range(len(shots)))
-
-    def take(self, shot: Shot, size: int, drawn: Rendering | None = None) -> View:
-        exposure = shot.exposure(size)
-        camera, drawn = exposure.camera, drawn or exposure.on_cpu(self.splats)
+    def take(self, shot: Shot, size: int) -> View:
+        """A view of `size` pixels square. Crops of one photo are fastest when taken one after another."""
+        camera = shot.camera.resized(size, size)
+        drawn = render(self.splats, camera, see_through=shot.see_through, far=shot.far, blend=shot.photo is None)
         if shot.photo is None:
-            return View(drawn.image(), camera, drawn.points, is_photo=False)
+            return View(drawn.image(), drawn.points)
         image, depths = self._photo(shot.photo)
         if depths is not None:  # something that the scan lacks, such as a person, may stand in front
-            x, y = depths.width / image.width, depths.height / image.height
-            box = (
-                shot.box[0] * x,
-                shot.box[1] * y,
-                min(shot.box[2] * x, depths.width),
-                min(shot.box[3] * y, depths.height),
-            )
-            depth = np.asarray(depths.resize((size, size), Image.Resampling.NEAREST, box))
+            limits = np.tile(depths.size, 2)
+            box = np.minimum(shot.box * limits / np.tile(image.size, 2), limits)
+            depth = np.asarray(depths.resize((size, size), Image.Resampling.NEAREST, tuple(box)))
             drawn.points[(depth > 0) & (np.abs(depth - drawn.depth) > _DEPTH_TOLERANCE + 0.03 * depth)] = -1
-        crop = image.resize((size, size), Image.Resampling.BICUBIC, shot.box)
-        return View(np.asarray(crop), camera, drawn.points, is_photo=True)
+        return View(np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, shot.box)), drawn.points)
+
+
+@dataclass(frozen=True, eq=False)
+class _Orbit:
+    """Places for a camera around one subject."""
+
+    middle: np.ndarray  # [3]
+    ways: np.ndarray  # [_DIRECTIONS, 3], unit, from the subject to the camera
+    distance: float
+    front: float  # the depths between which the subject lies
+    back: float
+
+    def shot(self, way: int) -> Shot:
+        position = self.middle + self.distance * self.ways[way]
+        return Shot(Camera.looking_at(position, self.middle, FIELD, _THUMBNAIL), self.front, self.back + _BEYOND)
+
+
+def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
+    """Nearly level cameras, as people hold them. They rise over what lies flat, and sink under a ceiling."""
+    length, width, height = parts.sizes.T
+    middles = parts.middles
+    spans = np.maximum(_MARGIN * np.maximum(np.hypot(length, width / 2), height), least_width)
+    distances = spans / 2 / np.tan(FIELD / 2) + width / 4
+    pitches = np.arctan2(parts.ground + EYE_HEIGHT - middles[:, 2], distances).clip(*_PITCHES)
+    flatness = (1 - 2 * height / width.clip(min=1e-3)).clip(min=0)
+    upward = np.where(parts.facings[:, 2] > -0.3, 1, -1)
+    turns = np.arange(_DIRECTIONS)
+    rises = pitches[:, None] + upward[:, None] * (_OVERHEAD * flatness[:, None] + _RAISED * (turns % 2))
+    rises = rises.clip(-1.3, 1.3)
+    angles = 2 * np.pi * turns / _DIRECTIONS
+    ways = np.stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)], 2)
+    fronts, backs = distances - np.minimum(width / 2, 0.1), distances + length / 2 + 0.1
+    return [_Orbit(*values) for values in zip(middles, ways, distances, fronts, backs, strict=True)]
 
 
 def _square_around(low: np.ndarray, high: np.ndarray, camera: Camera) -> tuple[float, float, float, float]:
@@ -213,42 +218,3 @@ def _square_around(low: np.ndarray, high: np.ndarray, camera: Camera) -> tuple[f
     side = float(np.clip(1.15 * (high - low).max(), limits.min() / 7, limits.min()))
     left, top = np.clip((low + high - side) / 2, 0, limits - side).tolist()
     return left, top, min(left + side, camera.width), min(top + side, camera.height)
-
-
-def _distinct(crops: list[Shot]) -> list[Shot]:
-    """Photo by photo, without the crops that nearly repeat another."""
-    kept: dict[int | None, list[Shot]] = {}
-    for shot in sorted(crops, key=lambda shot: shot.photo or 0):
-        others, side = kept.setdefault(shot.photo, []), shot.box[2] - shot.box[0]
-        if all(np.abs(np.subtract(shot.box, other.box)).max() > 0.15 * side for other in others):
-            others.append(shot)
-    return [shot for shots in kept.values() for shot in shots]
-
-
-def _choose(offers: list[_Offer], worth: np.ndarray, count: int) -> list[Shot]:
-    """Greedily, the shots that add most. Each good view of a region leaves less to be gained from the next."""
-    best = np.full(len(worth), 1e-3)
-    for offer in offers:
-        best[offer.regions] = np.maximum(best[offer.regions], offer.gains)
-    left = worth.astype(np.float64)
-    shares = [0.4 * offer.gains / best[offer.regions] for offer in offers]
-    taken: dict[int, list[np.ndarray]] = {}
-
-    def gain(index: int) -> float:
-        shot = offers[index].shot
-        likeness = max((float(shot.camera.pose[:3, 2] @ way) for way in taken.get(shot.subject, ())), default=0)
-        return float(left[offers[index].regions] @ shares[index]) * min(1.0, 0.3 + 2.5 * (1 - likeness))
-
-    heap = [(-gain(index), index) for index in range(len(offers))]
-    heapq.heapify(heap)
-    chosen: list[Shot] = []
-    while heap and len(chosen) < count:
-        _, index = heapq.heappop(heap)
-        now = gain(index)
-        if heap and now < -heap[0][0]:  # gains only fall, so a stale one need be checked only when it is on top
-            heapq.heappush(heap, (-now, index))
-        elif now > 0:
-            chosen.append(shot := offers[index].shot)
-            left[offers[index].regions] *= 1 - shares[index]
-            taken.setdefault(shot.subject, []).append(shot.camera.pose[:3, 2])
-    return chosen

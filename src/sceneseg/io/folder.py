@@ -243,6 +243,7 @@ def _digest(arrays: Mapping[str, np.ndarray]) -> str:
 
 def _label_arrays(labels: Labels) -> dict[str, np.ndarray | None]:
     objects = labels.objects
+    embeddings = {item.id: item.embedding_at_hand for item in objects if item.embedding_at_hand is not None}
     return {
         "classes": np.array(labels.classes, str),
         "semantic": labels.semantic,
@@ -253,6 +254,8 @@ def _label_arrays(labels: Labels) -> dict[str, np.ndarray | None]:
         "object_ids": np.array([item.id for item in objects], np.int32),
         "object_names": np.array([item.name for item in objects], str),
         "object_scores": np.array([item.score for item in objects], np.float64),
+        "embedded_ids": np.array(list(embeddings), np.int32) if embeddings else None,
+        "object_embeddings": np.array(list(embeddings.values())) if embeddings else None,
         "box_centers": np.reshape([item.box.center for item in objects], (-1, 3)),
         "box_sizes": np.reshape([item.box.size for item in objects], (-1, 3)),
         "box_axes": np.reshape([item.box.axes for item in objects], (-1, 3, 3)),

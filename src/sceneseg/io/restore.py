@@ -176,6 +176,8 @@ def _labels(arrays: Arrays, prefix: str, exact: bool) -> dict:
         labels |= {name: own.get(name) for name in ("face_semantic", "face_instance")}
         labels |= {"names": dict(zip(ids, own["object_names"].tolist(), strict=True))}
         labels |= {"boxes": dict(zip(ids, boxes, strict=True))}
+        if "embedded_ids" in own:
+            labels |= {"embeddings": dict(zip(own["embedded_ids"].tolist(), own["object_embeddings"], strict=True))}
     return labels
 
 

@@ -1,6 +1,6 @@
 """What a model is: its architecture, classes and provenance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -56,7 +56,12 @@ class ModelConfig:
     licence: str
     inference: Literal["paper", "default"] = "paper"  # the rule that turns masks into objects
     spacing: float | None = None  # metres between working points; None keeps every point
-    trusted: bool = True  # trained on real labels, so that its own classes need no image model
+    taught: tuple[str, ...] | None = field(default=None, repr=False)  # see `taught_classes`; None for all
+
+    @property
+    def taught_classes(self) -> tuple[str, ...]:
+        """The classes that were learnt from real labels. The network alone names them, with no image model."""
+        return self.classes if self.taught is None else self.taught
 
     @property
     def things(self) -> list[int]:

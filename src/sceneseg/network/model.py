@@ -34,7 +34,10 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """A key for the content of the weights and settings."""
-        return content_key(self.config, *(tensor.cpu().numpy() for tensor in self.network.state_dict().values()))
+        # The states of stopped runs hold this key, so its text stays that of the first release.
+        taught = {None: True, (): False}.get(self.config.taught, self.config.taught)
+        settings = f"{repr(self.config)[:-1]}, trusted={taught})".encode()
+        return content_key(settings, *(tensor.cpu().numpy() for tensor in self.network.state_dict().values()))
 
     @property
     def text_encoder(self) -> str | None:
@@ -123,6 +126,8 @@ def read_model(name: str | Path | None = None) -> Model:
     settings = read_settings(folder, KIND)
     try:
         architecture = Architecture(**_with_tuples(settings.pop("architecture")))
+        if not settings.pop("trusted", True):  # as 0.1.0 stored it
+            settings["taught"] = []
         config = ModelConfig(architecture, **_with_tuples(settings))
         with torch.device("meta"):
             network = UniSeg3D(config, paper_heads=_stores_instance_head(folder))

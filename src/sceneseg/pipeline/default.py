@@ -1,13 +1,14 @@
 """The default segmenter: the network's masks, named with the help of an image model."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments
+from sceneseg.geometry.detail import detail_of
 from sceneseg.geometry.views import Photos
 from sceneseg.geometry.working import WorkingCopy
 from sceneseg.network.model import Model
@@ -60,15 +61,25 @@ class DefaultSegmenter:
     def appearance(self) -> Appearance:
         return Appearance(
             self.working.oriented,
+            self.objects,
             image_model=self.options.image_model,
-            frames=self.photos,
+            photos=self.photos,
             quality=self.options.quality,
             device=str(self.model.device),
+            detail=partial(detail_of, self.working),
+            detail_key=self.working.key,
         )
 
     @cached_property
     def namer(self) -> Namer:
-        return Namer(self.working.oriented, self.objects, self.appearance, self.model.config.trusted)
+        return Namer(
+            self.working.oriented,
+            self.objects,
+            self.appearance,
+            taught=self.model.config.taught_classes,
+            known_need_images=self.options.quality != "fast",
+            is_room=self.working.frame.is_room,
+        )
 
     @cached_property
     def finder(self) -> "Finder":
@@ -91,6 +102,12 @@ class DefaultSegmenter:
     def relevance(self, sentence: str) -> np.ndarray:
         found = self.find(sentence)
         return (found.masks.T @ found.scores).astype(np.float32)[self.working.surface.superpoints]
+
+    def embed_text(self, text: str) -> np.ndarray:
+        return self.namer.embed_texts([text])[0]
+
+    def embed_mask(self, mask: np.ndarray) -> np.ndarray:
+        return self.namer.embed_masks(mask[None])[0]
 
     def suggest_names(self, mask: np.ndarray, count: int) -> list[tuple[str, float]]:
         return self.namer.suggest_names(mask, count)

@@ -41,5 +41,11 @@ class Segmenter(Protocol):
     def relevance(self, sentence: str) -> np.ndarray:
         """float32 [n]: how well each point fits a sentence."""
 
+    def embed_text(self, text: str) -> np.ndarray:
+        """float32 [D], unit."""
+
+    def embed_mask(self, mask: np.ndarray) -> np.ndarray:
+        """float32 [D], unit, in the same space, for a mask (bool [M]); zero if it is empty."""
+
     def suggest_names(self, mask: np.ndarray, count: int) -> list[tuple[str, float]]:
         """The likeliest names for a mask (bool [M]), with their probabilities."""

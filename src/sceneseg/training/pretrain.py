@@ -36,7 +36,7 @@ CONFIG = ModelConfig(
     licence="Apache-2.0",
     inference="default",
     spacing=SPACING,
-    trusted=False,
+    taught=(),
 )
 EXAMPLE_BYTES = 12e6  # the memory to allow for each example that is kept
 NEW_CLASS_HANDICAP = 1.0  # taken from its logit

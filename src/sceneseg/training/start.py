@@ -171,7 +171,7 @@ def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
         text_encoder=old.text_encoder if start.text_encoder == old.text_encoder else TEXT_FOLDER,
         training_data=f"{_trained_on(dataset)}, after: {old.training_data}",
         licence=f"The terms of its training data, and: {old.licence}",
-        trusted=True,
+        taught=None,
     )
     state = start.network.state_dict()
     if old.architecture.class_head == "table":

@@ -1,155 +1,143 @@
-"""What a scan looks like to an image-text model. The views are encoded once; any mask is then cheap to embed."""
+"""What a scan looks like to an image-text model. Its views depend on its objects alone, never on what is asked."""
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from sceneseg.core import cache
-from sceneseg.core.parallel import thread_map
-from sceneseg.core.progress import stage, track
-from sceneseg.core.segments import membership
+from sceneseg.core.progress import stage
+from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
-from sceneseg.geometry.views import PHOTO_WORTH, Photographer, Photos, Shot, View, regions_to_see
-from sceneseg.vision.encoder import Encoder, load_encoder, unit
+from sceneseg.geometry.render import Detail
+from sceneseg.geometry.views import Photos, ViewPlanner, background_tiles
+from sceneseg.vision.encoder import load_encoder
+from sceneseg.vision.sheets import Embeddings, Sheets, encode_sheets, pack, views_in_a_sheet
 
-if TYPE_CHECKING:
-    from sceneseg.vision.towers import Patches
-
-EFFORTS = {"fast": 0.4, "default": 1.0, "high": 3.0}  # the number of views, for each quality
-SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
-VIEWS = 12  # averaged for a mask: a single rendering is a noisy witness
-_LEAST_PATCHES = 0.05
-_POOLED_AT_ONCE = 2048
+_LEAST_STUDIED = 16  # objects: a small scan can afford to study them all
+_SURE = 0.7  # how much less is to be learnt about an object when the network is sure of its class
+_MEAN_SHRINKAGE = 5  # parts: in a scan of few, their mean is mostly the very things that are to be named
 
 
-@dataclass(frozen=True, eq=False)
-class Look:
-    """V encoded views of P patches each, and where the M superpoints appear in them."""
+@dataclass(frozen=True)
+class Effort:
+    studied: float  # the share of the objects that get `views` views each; the others get one
+    views: int
+    background: int  # views of each piece of wall, floor or ceiling
 
-    encoder: Encoder
-    patches: "Patches"
-    coverage: sparse.csr_array  # float32 [M, V * P], the share of each patch that each superpoint fills
-    worth: np.ndarray  # float32 [V], more for photos than for renderings
-    regions: np.ndarray  # int32 [M], the objects and tiles that the views were chosen for
 
-    def embed(self, masks: np.ndarray | sparse.csr_array, views: int = VIEWS) -> np.ndarray:
-        """float32 [R, D], unit, for masks [R, M]: the mean over the `views` that show most of each. Zero if unseen."""
-        count, size = self.patches.values.shape[0], self.encoder.image_tower.grid**2
-        shares = (sparse.csr_array(masks, dtype=np.float32) @ self.coverage).tocoo()
-        pairs, slots = np.unique(shares.row.astype(np.int64) * count + shares.col // size, return_inverse=True)
-        by_pair = sparse.csr_array((shares.data, (slots, shares.col % size)), (len(pairs), size))
-        mask, view, seen = pairs // count, pairs % count, by_pair.sum(1)
-        weights = seen * self.worth[view]
-        order = np.lexsort((-weights, mask))
-        ranks = np.arange(len(order)) - np.searchsorted(mask, mask[order])
-        kept = order[(ranks < views) & (seen[order] > _LEAST_PATCHES)]
-        kept = kept[np.argsort(view[kept], kind="stable")]
-        sums = np.zeros((masks.shape[0], self.encoder.image_tower.dimensions), np.float32)
-        for start in range(0, len(kept), _POOLED_AT_ONCE):
-            part = kept[start : start + _POOLED_AT_ONCE]
-            pooled = self.encoder.image_tower.pool(self.patches, view[part], by_pair[part].toarray() ** 2)
-            sums += (
-                sparse.csr_array((weights[part], (mask[part], np.arange(len(part)))), (len(sums), len(part))) @ pooled
-            )
-        return unit(sums)
-
-    def photographed(self, masks: np.ndarray | sparse.csr_array) -> np.ndarray:
-        """[R]: the share of each mask's evidence that comes from photos rather than renderings."""
-        worth = np.repeat(self.worth, self.coverage.shape[1] // len(self.worth))
-        return masks @ (self.coverage @ (worth * (worth > 1))) / (masks @ (self.coverage @ worth)).clip(min=1e-9)
-
-    @cached_property
-    def mean(self) -> np.ndarray:
-        """float32 [D]: what the scan's parts have in common, such as being blurred renderings."""
-        embedded = self.embed(membership(self.regions, self.regions.max() + 1))
-        # Shrunk for a scan of few parts, whose mean is mostly the very things that are to be named.
-        return embedded.sum(0) / np.float32(embedded.any(1).sum() + 5)
-
-    def logits(self, masks: np.ndarray | sparse.csr_array, targets: np.ndarray, views: int = VIEWS) -> np.ndarray:
-        """float32 [R, T]: how much better each unit vector [T, D] fits each mask than the usual part; 0 if unseen."""
-        embedded = self.embed(masks, views)
-        # Photos are what the model was trained on, so less of their mean is bias.
-        centring = embedded.any(1) * (1 - self.photographed(masks) / 2)
-        return SHARPNESS * (embedded - centring[:, None].astype(np.float32) * self.mean) @ targets.T
-
-    def score(self, masks: np.ndarray | sparse.csr_array, texts: Sequence[str]) -> np.ndarray:
-        """`logits` for texts, which are used as they are written."""
-        return self.logits(masks, unit(self.encoder.embed_texts(texts)))
+EFFORTS = {"fast": Effort(0.0, 4, 1), "default": Effort(0.5, 4, 1), "high": Effort(1.0, 8, 2)}
 
 
 class Appearance:
-    """Nothing is loaded, rendered or encoded until `look` is called."""
+    """Nothing is loaded, rendered or encoded until it is needed, and all of it is cached on disk.
+
+    `detail` makes what the scan holds beyond its surface, and `detail_key` is a digest of that.
+    """
 
     def __init__(
         self,
         surface: Surface,
+        objects: Segments,
         *,
         image_model: str | os.PathLike[str] | None = None,
-        frames: Photos | None = None,
+        photos: Photos | None = None,
         quality: str = "default",
         device: str | None = "cpu",
+        detail: Callable[[], Detail | None] = lambda: None,
+        detail_key: str = "",
     ) -> None:
-        self.surface, self.frames, self.quality = surface, frames, quality
+        self.surface, self.objects, self.photos, self.effort = surface, objects, photos, EFFORTS[quality]
         self.encoder = load_encoder(image_model, device)
-        self._last: tuple[np.ndarray, Look] | None = None
-        self._lock = threading.Lock()
+        self._detail, self._detail_key = detail, detail_key
+        self._lock = threading.RLock()
 
     @cached_property
-    def photographer(self) -> Photographer:
-        return Photographer(self.surface, self.frames)
+    def planner(self) -> ViewPlanner:
+        return ViewPlanner(self.surface, self.photos, self._detail())
 
-    def look(self, owner: np.ndarray) -> Look:
-        """Views framed on the objects of `owner` [M] (-1 for none), which also cover what lies between them."""
+    @cached_property
+    def view_counts(self) -> np.ndarray:
+        """int [K]: most for the objects that are likely to be whole, and whose class the network is unsure of."""
+        objects = self.objects
+        confidence = objects.pool(objects.masks, self.surface.sizes).max(1)
+        ranks = np.argsort(np.argsort(-objects.scores * (1 - _SURE * confidence), kind="stable"))
+        is_studied = (ranks < max(self.effort.studied * len(objects), _LEAST_STUDIED)) | (self.photos is not None)
+        return np.where(is_studied, self.effort.views, 1)
+
+    @cached_property
+    def _tiles(self) -> sparse.csr_array:
+        return background_tiles(self.surface, self.objects.owner)
+
+    @cached_property
+    def _key(self) -> str:
+        scan = self.surface.digest, self._detail_key, None if self.photos is None else self.photos.key
+        model = self.encoder.checkpoint.fingerprint, self.encoder.device
+        plan = self.objects.owner, self.view_counts, self.effort
+        return cache.content_key(cache.code_key("geometry", "vision"), *scan, *model, *plan)
+
+    def _cached(self, kind: str, compute: Callable[[], dict[str, np.ndarray]], *parts: object) -> dict[str, np.ndarray]:
+        key = cache.content_key(self._key, *parts)
         with self._lock:
-            if self._last is None or not np.array_equal(self._last[0], owner):
-                self._last = owner.copy(), self._load(owner.astype(np.int32))
-            return self._last[1]
+            if (arrays := cache.load(kind, key)) is None:
+                cache.store(kind, key, arrays := compute())
+        return arrays
 
-    def _load(self, owner: np.ndarray) -> Look:
-        from sceneseg.vision.towers import Patches
-
-        surface = self.surface
-        options = (
-            cache.code_key("geometry", "vision"),
-            self.quality,
-            self.encoder.checkpoint.fingerprint,
-            self.encoder.device,
-        )
-        key = cache.content_key(surface.digest, owner, *options, None if self.frames is None else self.frames.key)
-        arrays = cache.load("views", key)
-        if arrays is None:
-            with stage("Choosing views"):
-                shots = self.photographer.plan(owner, EFFORTS[self.quality])
-            cache.store("views", key, arrays := self._encode(shots))
-        patches = Patches(arrays["logits"], arrays["values"], arrays["residual"])
-        shape = len(owner), len(arrays["worth"]) * self.encoder.image_tower.grid**2
-        coverage = sparse.csr_array((arrays["shares"], arrays["columns"], arrays["rows"]), shape)
-        return Look(self.encoder, patches, coverage, arrays["worth"], regions_to_see(surface, owner))
-
-    def _encode(self, shots: list[Shot]) -> dict[str, np.ndarray]:
+    def _encode(self, masks: sparse.csr_array, counts: np.ndarray) -> Sheets:
         tower = self.encoder.image_tower
-        batch = 8 if tower.device.type == "cpu" else 256
-        encoded, covered, worth = [], [], []
-        for start in track(range(0, len(shots), batch), "Looking at the scan"):
-            views = self.photographer.take_all(shots[start : start + batch], tower.size, tower.device)
-            encoded.append(tower.encode(np.stack([view.image for view in views])))
-            covered += thread_map(lambda view: patch_coverage(view, self.surface, tower.patch), views)
-            worth += [PHOTO_WORTH if view.is_photo else 1 for view in views]
-        coverage = sparse.hstack(covered, format="csr")
-        arrays = {name: np.concatenate([vars(part)[name] for part in encoded]) for name in vars(encoded[0])}
-        places = {"shares": coverage.data, "columns": coverage.indices, "rows": coverage.indptr}
-        return arrays | places | {"worth": np.array(worth, np.float32)}
+        with stage("Choosing views"):
+            shots = self.planner.plan(masks, counts)
+        return encode_sheets(self.planner, pack(shots, views_in_a_sheet(tower)), tower)
 
+    @cached_property
+    def _parts(self) -> sparse.csr_array:
+        """The objects, then the background's tiles."""
+        return sparse.vstack([self.objects.masks, self._tiles], "csr")
 
-def patch_coverage(view: View, surface: Surface, patch: int) -> sparse.csc_array:
-    """float32 [M, P]: the share of each square patch, in reading order, that each superpoint fills."""
-    rows, columns = np.nonzero(view.points >= 0)
-    grid = len(view.points) // patch
-    places = surface.superpoints[view.points[rows, columns]], rows // patch * grid + columns // patch
-    return sparse.csc_array((np.full(len(rows), patch**-2, np.float32), places), (len(surface.sizes), grid**2))
+    @cached_property
+    def sheets(self) -> Sheets:
+        counts = np.append(self.view_counts, np.full(self._tiles.shape[0], self.effort.background))
+        return Sheets.from_arrays(self._cached("views", lambda: self._encode(self._parts, counts).arrays()))
+
+    @cached_property
+    def _of_parts(self) -> Embeddings:
+        return Embeddings(**self._cached("embeddings", lambda: vars(self.embed(self._parts)), "parts"))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """float32 [D]: what the scan's parts have in common, such as being blurred renderings."""
+        vectors = self._of_parts.vectors
+        return vectors.sum(0, np.float32) / np.float32(vectors.any(1).sum() + _MEAN_SHRINKAGE)
+
+    @property
+    def of_objects(self) -> Embeddings:
+        return self._of_parts[: len(self.objects)]
+
+    @cached_property
+    def of_superpoints(self) -> Embeddings:
+        each = sparse.eye_array(len(self.surface.sizes), dtype=np.float32, format="csr")
+        return Embeddings(**self._cached("embeddings", lambda: vars(self.embed(each)), "superpoints"))
+
+    def embed(self, masks: sparse.csr_array) -> Embeddings:
+        """Any `masks` [R, M], from the views already taken."""
+        return self.sheets.embed(masks, self.encoder.image_tower)
+
+    def embed_closely(self, masks: sparse.csr_array) -> Embeddings:
+        """`masks` [R, M], none empty, from the views already taken and from new ones that are framed on each."""
+        rows = [masks[[row]].sorted_indices() for row in range(masks.shape[0])]
+        found = [self._cached("embeddings", lambda mask=mask: self._study(mask), mask.indices) for mask in rows]  # type: ignore[misc]
+        return Embeddings.joined([Embeddings(**arrays) for arrays in found])
+
+    def _study(self, mask: sparse.csr_array) -> dict[str, np.ndarray]:
+        close = self._encode(mask, np.array([self.effort.views])).embed(mask, self.encoder.image_tower)
+        return vars(close.averaged(self.embed(mask)))
+
+    def centered(self, embeddings: Embeddings) -> np.ndarray:
+        """float32 [R, D]: the vectors less the scan's mean; zero for what no view shows."""
+        # Photos are what the model was trained on, so less of their mean is bias.
+        shares = embeddings.vectors.any(1) * (1 - embeddings.photographed / 2)
+        return embeddings.vectors - shares[:, None].astype(np.float32) * self.mean

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.progress import stage
+from sceneseg.vision.pretrained import locate
 
 if TYPE_CHECKING:
     import torch
 
-DEFAULT_IMAGE_MODEL = "google/siglip-base-patch16-224"
-FAMILIES = ("siglip", "clip")
+DEFAULT_IMAGE_MODEL = "google/siglip2-base-patch16-224"
 _ADVICE = "give its folder as --image-model (image_model= in Python), or in SCENESEG_IMAGE_MODEL"
+_SMALL_FILES = ("*.json", "*.txt", "*.model")
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")  # in order of preference
 
 
@@ -28,14 +28,14 @@ def model_name(name: str | os.PathLike[str] | None) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    """A CLIP or SigLIP model, saved as Hugging Face's transformers saves it."""
+    """A model, saved as Hugging Face's transformers saves it."""
 
     name: str
     folder: Path
 
     def broken(self, cause: object) -> SceneSegError:
         return SceneSegError(
-            f"The image model {self.name} cannot be used: {cause}. Fetch a CLIP or SigLIP model whole, and {_ADVICE}."
+            f"The image model {self.name} cannot be used: {cause}. Fetch a CLIP-like model whole, and {_ADVICE}."
         )
 
     def settings(self, file: str) -> dict[str, Any]:
@@ -49,9 +49,11 @@ class Checkpoint:
 
     @cached_property
     def family(self) -> str:
-        family = self.settings("config.json").get("model_type")
-        if family not in FAMILIES:
-            raise self.broken(f"it is of the type {family!r}" if family else "it has no config.json with a model_type")
+        config = self.settings("config.json")
+        if not (family := config.get("model_type")):
+            raise self.broken("it has no config.json with a model_type")
+        if not {"text_config", "vision_config"} <= config.keys():
+            raise self.broken(f"it is of the type {family!r}, which lacks an image tower or a text tower")
         return str(family)
 
     @cached_property
@@ -66,7 +68,7 @@ class Checkpoint:
 
     @property
     def is_whole(self) -> bool:
-        tokenizers = ("tokenizer.json", "spiece.model", "vocab.json")
+        tokenizers = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json", "vocab.txt")
         return bool(self.weight_files) and any((self.folder / file).is_file() for file in tokenizers)
 
     @cached_property
@@ -103,31 +105,13 @@ class Checkpoint:
 
 def find_checkpoint(name: str) -> Checkpoint:
     """A folder, else a model in the Hugging Face cache, else a download. Only the last uses the network."""
-    folder = Path(name).expanduser()
-    checkpoint = Checkpoint(name, folder) if folder.is_dir() else _from_hub(name)
-    if checkpoint.family and not checkpoint.is_whole:
+    checkpoint = Checkpoint(name, locate(name, ("config.json",), _SMALL_FILES, _ADVICE))
+    if checkpoint.family and not checkpoint.is_whole and not Path(name).expanduser().is_dir():
+        for file in _WEIGHT_FILES:  # the next is fetched only if the model is not published in the one before
+            files = (*_SMALL_FILES, file.replace(".", "*."))
+            checkpoint = Checkpoint(name, locate(name, ("config.json", "tokenizer.json", file), files, _ADVICE))
+            if checkpoint.is_whole:
+                break
+    if not checkpoint.is_whole:
         raise checkpoint.broken("its weights or its tokenizer are missing")
-    return checkpoint
-
-
-def _from_hub(name: str) -> Checkpoint:
-    import huggingface_hub as hub
-
-    try:
-        cached = hub.try_to_load_from_cache(name, "config.json")
-    except ValueError as error:
-        raise SceneSegError(f"The image model {name} is neither a folder nor a name on Hugging Face.") from error
-    if isinstance(cached, str) and (checkpoint := Checkpoint(name, Path(cached).parent)).is_whole:
-        return checkpoint
-    for patterns in (["*.json", "merges.txt", "spiece.model"], ["model*.safetensors"], ["pytorch_model*.bin"]):
-        try:
-            with stage(f"Downloading {name}"):
-                checkpoint = Checkpoint(name, Path(hub.snapshot_download(name, allow_patterns=patterns)))
-        except Exception as error:  # the client raises its own errors, those of its HTTP library, and the disk's
-            raise SceneSegError(
-                f"The image model {name} is needed, and could not be downloaded from Hugging Face "
-                f"({type(error).__name__}). Check the name and the network, or fetch it elsewhere and {_ADVICE}."
-            ) from error
-        if checkpoint.family and checkpoint.is_whole:
-            break
     return checkpoint

@@ -5,20 +5,19 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from scipy import sparse
 
 from sceneseg.core import cache
 from sceneseg.core.progress import track
 from sceneseg.vision.checkpoints import Checkpoint, find_checkpoint, model_name
+from sceneseg.vision.pooling import Patches, attend
 
 if TYPE_CHECKING:
-    from sceneseg.vision.towers import ImageTower, TextTower
+    from sceneseg.vision.reference import ReferenceTowers
 
-SHIPPED_TEXTS = Path(__file__).with_name("texts.npz")  # rebuilt by scripts/embed_vocabulary.py
-TABLE_VERSION = 1
 _CACHED_TEXTS = 8192
 _TEXT_BATCH = 16
 
@@ -31,9 +30,35 @@ def text_key(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
 
 
+class ImageTower(Protocol):
+    size: int  # pixels across an image
+    grid: int  # patches across it that can be pooled apart
+    dimensions: int
+
+    def encode(self, images: np.ndarray) -> Patches:
+        """`images`: uint8 [V, size, size, 3]."""
+
+    def project(self, pooled: np.ndarray, residual: np.ndarray) -> np.ndarray:
+        """float32 [R, D], unit embeddings, from what `pooling.attend` gives."""
+
+
+class TextTower(Protocol):
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """float32 [T, D], not normalised."""
+
+
+def pool(tower: ImageTower, patches: Patches, images: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """float32 [R, D], unit: the embeddings of R parts of `images` [R], which cover `shares` [R, grid²] of patches."""
+    each = sparse.eye_array(len(images), dtype=np.float32, format="csr")
+    return tower.project(*attend(patches, images, sparse.csr_array(shares), each))
+
+
 class Encoder:
+    """CLIP and SigLIP run on the fast towers, and any other model on transformers."""
+
     def __init__(self, name: str, device: str) -> None:
         self.name, self.device = name, device
+        self._known: dict[str, np.ndarray] = {}  # embeddings, by `text_key`
         self._lock = threading.Lock()
 
     @cached_property
@@ -41,25 +66,22 @@ class Encoder:
         return find_checkpoint(self.name)
 
     @cached_property
-    def image_tower(self) -> "ImageTower":
-        from sceneseg.vision.towers import ImageTower
+    def image_tower(self) -> ImageTower:
+        from sceneseg.vision.towers import FastImageTower, has_twin
 
-        return ImageTower(self.checkpoint, self.device)
-
-    @cached_property
-    def text_tower(self) -> "TextTower":
-        from sceneseg.vision.towers import TextTower
-
-        return TextTower(self.checkpoint, self.device)
+        return FastImageTower(self.checkpoint, self.device) if has_twin(self.checkpoint) else self.reference
 
     @cached_property
-    def _known(self) -> dict[str, np.ndarray]:
-        """Embeddings by `text_key`, starting with the package's own if they are of this very model."""
-        if SHIPPED_TEXTS.is_file():
-            with np.load(SHIPPED_TEXTS) as table:
-                if table["version"] == TABLE_VERSION and table["model"] == self.checkpoint.fingerprint:
-                    return dict(zip(table["keys"].tolist(), table["embeddings"], strict=True))
-        return {}
+    def text_tower(self) -> TextTower:
+        from sceneseg.vision.towers import FastTextTower, has_twin
+
+        return FastTextTower(self.checkpoint, self.device) if has_twin(self.checkpoint) else self.reference
+
+    @cached_property
+    def reference(self) -> "ReferenceTowers":
+        from sceneseg.vision.reference import ReferenceTowers
+
+        return ReferenceTowers(self.checkpoint, self.device)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [T, D]: the model's pooled embeddings, not normalised."""
@@ -73,7 +95,7 @@ class Encoder:
 
     def _learn(self, texts: dict[str, str]) -> None:
         """Take `texts`, by key, from the disk cache; embed and store those that it lacks."""
-        entry = cache.content_key(cache.code_key("vision.towers"), self.checkpoint.fingerprint)
+        entry = cache.content_key(cache.code_key("vision.towers", "vision.reference"), self.checkpoint.fingerprint)
         arrays = cache.load("texts", entry)
         stored = dict(zip(arrays["keys"].tolist(), arrays["embeddings"], strict=True)) if arrays else {}
         new = [key for key in texts if key not in stored]

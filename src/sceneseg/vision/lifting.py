@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import sparse
 
 from sceneseg.core.progress import track
+from sceneseg.core.segments import membership
 from sceneseg.core.surface import Surface
-from sceneseg.geometry.views import Photographer, Photos, Shot
+from sceneseg.geometry.views import Photos, Shot, ViewPlanner, background_tiles
 from sceneseg.geometry.visibility import Sights
 from sceneseg.vision.sam import Sam
 
 _RENDERED_SIDE = 448  # pixels; a scan has no finer detail
+_LEAST_WIDTH = 2.4  # metres, so that every object is in several views
 Lifted = tuple[np.ndarray, np.ndarray]  # a view's points [v], which may repeat, and the masks on them (bool [Q, v])
 
 
@@ -22,10 +25,13 @@ def lift_masks(surface: Surface, sam: Sam, photos: Photos | None, owner: np.ndar
             seen = sights.of(photo)
             yield seen.points, seen.sample(sam.everything(photos.image(photo))) > 127
         return
-    photographer = Photographer(surface)
-    shots = photographer.plan(np.full(len(surface.sizes), -1) if owner is None else owner)
+    owner = np.full(len(surface.sizes), -1) if owner is None else owner
+    objects = membership(owner, owner.max() + 1)
+    subjects = sparse.vstack([objects[np.flatnonzero(objects.sum(1))], background_tiles(surface, owner)], "csr")
+    planner = ViewPlanner(surface)
+    shots = [shot for [shot] in planner.plan(subjects, np.ones(subjects.shape[0], int), _LEAST_WIDTH)]
     for shot in track(_as_a_walk(shots), "Finding masks in renderings"):
-        view = photographer.take(shot, min(_RENDERED_SIDE, sam.settings.side))
+        view = planner.take(shot, min(_RENDERED_SIDE, sam.settings.side))
         masks = sam.everything(view.image)
         middles = ((np.arange(masks.shape[1]) + 0.5) * len(view.points) / masks.shape[1]).astype(int)
         points = view.points[np.ix_(middles, middles)]
@@ -34,7 +40,7 @@ def lift_masks(surface: Surface, sam: Sam, photos: Photos | None, owner: np.ndar
 
 def _as_a_walk(shots: Sequence[Shot]) -> list[Shot]:
     """Each followed by the nearest that is left, so that neighbours overlap as they do in a recording."""
-    gazes = np.array([shot.camera.position + 2 * shot.camera.pose[:3, 2] for shot in shots])
+    gazes = np.array([shot.camera.position + shot.see_through * shot.camera.pose[:3, 2] for shot in shots])
     order: list[int] = []
     left = np.ones(len(shots), bool)
     while left.any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ class Precision:
             return cls(torch.float16)
         has: dict = getattr(torch.cpu, "get_capabilities", dict)() if torch.backends.mkldnn.is_available() else {}
         # Without VNNI, sums of 8-bit products saturate.
-        int8 = bool(has.get("avx512_vnni") or has.get("avx_vnni"))
+        int8 = bool(has.get("avx512_vnni") or has.get("avx_vnni")) and _int8_works()
         return cls(torch.bfloat16 if has.get("avx512_bf16") else torch.float32, int8)
 
 
@@ -57,6 +58,17 @@ class Int8Product:
             levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, dtype, "none", [], ""
         )
         return torch.addcmul(self.bias, sums, steps, out=sums).reshape(*x.shape[:-1], -1)
+
+
+@cache
+def _int8_works() -> bool:
+    """`Int8Product` calls private operators of torch, which any release may change."""
+    weight = torch.linspace(-1, 1, 64).reshape(8, 8)
+    try:
+        product = Int8Product([weight], [torch.zeros(8)], torch.float32)(weight)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return torch.allclose(product, weight @ weight.T, atol=0.1)
 
 
 def _largest(rows: Tensor) -> Tensor:

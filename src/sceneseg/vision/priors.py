@@ -5,6 +5,7 @@ are in centimetres; `lowest` and `highest` bound the usual height of the object'
 """
 
 import csv
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -29,10 +30,15 @@ def concepts() -> tuple[str, ...]:
     return _table()[0]
 
 
-def commonness() -> np.ndarray:
-    """[C], summing to 1."""
-    weights = 2.0 ** _table()[1][:, 0]
-    return weights / weights.sum()
+def commonness(names: Sequence[str]) -> np.ndarray:
+    """[T]: how often each canonical name occurs, against the rarest. One that is not in the table counts as rare."""
+    rows, table = _rows(), _table()[1]
+    return np.array([2.0 ** (table[rows[name], 0] - 1) if name in rows else 1.0 for name in names])
+
+
+@cache
+def _rows() -> dict[str, int]:
+    return {name: row for row, name in enumerate(concepts())}
 
 
 def _heavy_tailed(deviations: np.ndarray) -> np.ndarray:
@@ -40,9 +46,10 @@ def _heavy_tailed(deviations: np.ndarray) -> np.ndarray:
     return -2.5 * np.log1p(deviations**2 / 4)
 
 
-def shape_fit(parts: Measures) -> np.ndarray:
-    """[R, C]: the log likelihood of each part's size and height, up to a constant."""
-    names, table = _table()
+def shape_fit(parts: Measures, names: Sequence[str] = ()) -> np.ndarray:
+    """[R, C]: the log likelihood of each part's size and height, up to a constant, for some or all concepts."""
+    names = names or concepts()
+    table = _table()[1][[_rows()[name] for name in names]]
     spreads = _SPREADS * np.where(np.isin(names, _LOOSE)[:, None], [3.0, 2.0, 2.0], 1)
     deviations = (np.log(parts.sizes + _BLUR)[:, None] - np.log(table[:, 1:4] + _BLUR)) / spreads
     underside = (parts.low[:, -1] - parts.ground)[:, None]

@@ -1,11 +1,10 @@
-"""The image and text towers of CLIP and SigLIP, for inference.
+"""Fast twins of transformers' CLIP and SigLIP towers (see `reference`), in 8 or 16 bits where the hardware has them.
 
 They are written out here because importing transformers takes longer than embedding a room, and because the last
 attention must be split from the rest so that any mask can be pooled later.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sceneseg.vision.checkpoints import Checkpoint
+from sceneseg.vision.pooling import Patches
 from sceneseg.vision.precision import Int8Product, Precision, Product
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -28,10 +28,19 @@ _DEFAULTS = {
     ("clip", "vision"): (12, "quick_gelu", 1e-5),
     ("clip", "text"): (8, "quick_gelu", 1e-5),
 }
+_CPU_BATCH = 8  # images; more no longer fit in the processor's cache
 _COLOUR_RANGES = {
     "siglip": ([0.5] * 3, [0.5] * 3),
     "clip": ([0.48145466, 0.4578275, 0.40821073], [0.26862954, 0.26130258, 0.27577711]),
 }
+
+
+def has_twin(checkpoint: Checkpoint) -> bool:
+    """Whether the towers here compute what transformers does for this model."""
+    config = checkpoint.settings("config.json")
+    activations = {config.get(f"{side}_config", {}).get("hidden_act", "gelu") for side in ("vision", "text")}
+    has_tokenizer = (checkpoint.folder / "tokenizer.json").is_file()
+    return checkpoint.family in _COLOUR_RANGES and activations <= _ACTIVATIONS.keys() and has_tokenizer
 
 
 class _Tower:
@@ -46,8 +55,6 @@ class _Tower:
         heads, activation, epsilon = _DEFAULTS[checkpoint.family, side]
         self.heads, self.epsilon = config.get("num_attention_heads", heads), config.get("layer_norm_eps", epsilon)
         activation = config.get("hidden_act", activation)
-        if activation not in _ACTIVATIONS:
-            raise checkpoint.broken(f"its activation {activation!r} is not known")
         if activation == "gelu_pytorch_tanh" and self.dtype == torch.bfloat16:
             activation = "gelu"  # five times as fast, and closer to the other than bfloat16 can tell
         self.activation = _ACTIVATIONS[activation]
@@ -102,7 +109,7 @@ class _Tower:
         return x
 
 
-class TextTower(_Tower):
+class FastTextTower(_Tower):
     def __init__(self, checkpoint: Checkpoint, device: str, precision: Precision | None = None) -> None:
         super().__init__(checkpoint, "text", device, precision)
         self.length = len(self.stored("embeddings.position_embedding.weight"))
@@ -111,12 +118,6 @@ class TextTower(_Tower):
     def _tokenize(self) -> Callable[[str], list[int]]:
         """A text's tokens, cut to the tower's length. SigLIP reads its padding too, so that is included."""
         folder = self.checkpoint.folder
-        if not (folder / "tokenizer.json").is_file():
-            from transformers import AutoTokenizer
-
-            slow = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            options = {"truncation": True, "max_length": self.length, "padding": not self.is_clip and "max_length"}
-            return lambda text: slow(text, **options)["input_ids"]
         from tokenizers import Tokenizer
 
         try:
@@ -144,16 +145,7 @@ class TextTower(_Tower):
         return self.linear(last, "projection" if self.is_clip else "head").float().cpu().numpy()
 
 
-@dataclass(frozen=True, eq=False)
-class Patches:
-    """V images, up to the attention that pools their T tokens. CLIP's first token is its class token."""
-
-    logits: np.ndarray  # float16 [V, T, heads], the pooling query's attention; the largest of each head is 0
-    values: np.ndarray  # float16 [V, T, W]
-    residual: np.ndarray  # float32 [V, W], added to what is pooled; zero for SigLIP
-
-
-class ImageTower(_Tower):
+class FastImageTower(_Tower):
     def __init__(self, checkpoint: Checkpoint, device: str, precision: Precision | None = None) -> None:
         super().__init__(checkpoint, "vision", device, precision)
         self.patch = self.stored("embeddings.patch_embedding.weight").shape[-1]
@@ -178,6 +170,11 @@ class ImageTower(_Tower):
     @torch.inference_mode()
     def encode(self, images: np.ndarray) -> Patches:
         """`images`: uint8 [V, size, size, 3]."""
+        step = _CPU_BATCH if self.device.type == "cpu" else len(images)
+        batches = [self._encode(images[start : start + step]) for start in range(0, len(images), step)]
+        return Patches(*(torch.cat(part).cpu().numpy() for part in zip(*batches, strict=True)))
+
+    def _encode(self, images: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         x = self._tokens(images)
         for name in self.layers[:-1] if self.is_clip else self.layers:
             x = self.layer(x, name)
@@ -195,33 +192,18 @@ class ImageTower(_Tower):
         products = (query.float() * key).unflatten(2, (self.heads, -1))
         logits = products.sum(3) * products.shape[3] ** -0.5
         logits -= logits.amax(1, keepdim=True)
-        return Patches(logits.half().cpu().numpy(), value.half().cpu().numpy(), residual.cpu().numpy())
+        return logits.half(), value.half(), residual
 
     @torch.inference_mode()
-    def pool(self, patches: Patches, views: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """float32 [R, D], unit: the model's embedding with its last attention held to a part of an image.
-
-        `views` [R], ascending, names each part's image; `shares` [R, grid²] is how much of each patch it covers.
-        """
-        weights = torch.from_numpy(shares).to(self.device, torch.float32)
-        if self.is_clip:
-            weights = torch.cat([weights.mean(1, keepdim=True), weights], 1)
-        numbers, counts = np.unique(views, return_counts=True)
-        pooled = []
-        tables = [torch.from_numpy(table[numbers]).to(self.device) for table in (patches.logits, patches.values)]
-        for *view, parts in zip(*tables, weights.log().split(counts.tolist()), strict=True):
-            logits, values = (table.float() for table in view)
-            attention = (logits.T[:, None] + parts).softmax(2)
-            pooled.append(
-                (attention @ values.unflatten(1, (self.heads, -1)).transpose(0, 1)).transpose(0, 1).flatten(1)
-            )
-        x = torch.from_numpy(patches.residual[views]).to(self.device)
+    def project(self, pooled: np.ndarray, residual: np.ndarray) -> np.ndarray:
+        """float32 [R, D], unit: the rest of the model, after its last attention. Only these weights are read."""
+        attended, x = (torch.tensor(part, device=self.device) for part in (pooled, residual))
         if self.is_clip:
             name = self.layers[-1]
-            x += self.linear(torch.cat(pooled), f"{name}.self_attn.out_proj")
+            x += self.linear(attended, f"{name}.self_attn.out_proj")
             x += self.mlp(self.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
             x = self.linear(self.norm(x, "post_layernorm"), "projection").float()
         else:
-            x += self.linear(torch.cat(pooled), "head.attention.out_proj")
+            x += self.linear(attended, "head.attention.out_proj")
             x += self.mlp(self.norm(x, "head.layernorm"), "head.mlp")
         return functional.normalize(x, dim=1).cpu().numpy()

@@ -21,6 +21,7 @@ FORMATS = {
     "glb": ((".glb",), "exports.glb", "write"),
     "json": ((".json",), "exports.tables", "write_json"),
     "csv": ((".csv",), "exports.tables", "write_csv"),
+    "embeddings": ((".npz",), "exports.embeddings", "write"),
     "plan": ((".svg", ".png"), "exports.plan", "write"),
     "dxf": ((".dxf",), "exports.dxf", "write"),
     "ifc": ((".ifc",), "exports.ifc", "write"),

@@ -8,13 +8,13 @@ from PIL import Image
 from scipy.special import softmax
 
 from sceneseg.core import cache
-from sceneseg.vision.appearance import SHARPNESS
-from sceneseg.vision.encoder import load_encoder, unit
+from sceneseg.vision.encoder import load_encoder, pool, unit
 from sceneseg.vision.prompts import embed_names
 from sceneseg.vision.sam import load_sam
 from sceneseg.vision.teachers import Masks
 
 MOST_MASKS = 100
+SHARPNESS = 100.0  # logits for a unit of cosine: about what CLIP and SigLIP learn
 
 
 class SamTeacher:
@@ -52,7 +52,7 @@ class SamTeacher:
             filled = shares.mean(1)
             held = filled * (right - left) * (bottom - top) / masks.mean((1, 2))
             if len(seen := np.flatnonzero(held > 0.05)):
-                pooled = tower.pool(patches, np.full(len(seen), view), shares[seen] ** 2)
+                pooled = pool(tower, patches, np.full(len(seen), view), shares[seen] ** 2)
                 sums[seen] += (held**2 * np.sqrt(filled))[seen, None] * pooled
         return unit(sums)
 

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from sceneseg.core.progress import track
 from sceneseg.geometry.visibility import Sighting, Sights
 from sceneseg.papers.uniseg3d.detector import Detector
-from sceneseg.vision.encoder import Encoder, unit
+from sceneseg.vision.encoder import Encoder, pool, unit
 from sceneseg.vision.sam import Sam
 
 SHARPNESS = 300.0
@@ -40,7 +40,7 @@ class PointFeatures:
         for start in range(0, len(crops), _CROPS_AT_ONCE):
             squares = [ImageOps.fit(crop, (tower.size, tower.size)) for crop in crops[start : start + _CROPS_AT_ONCE]]
             whole = np.ones((len(squares), tower.grid**2), np.float32)
-            embedded.append(tower.pool(tower.encode(np.array(squares)), np.arange(len(squares)), whole))
+            embedded.append(pool(tower, tower.encode(np.array(squares)), np.arange(len(squares)), whole))
         return np.vstack(embedded)
 
     def add_detections(self, detector: Detector, sam: Sam, names: Sequence[str]) -> None:

@@ -1,118 +1,256 @@
-"""From a grouping to named objects and a class for every superpoint."""
+"""Naming a surface's objects, or any other masks, with any vocabulary."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
-from sceneseg.core.segments import Segments, look_up, membership
+from sceneseg.core.segments import Segments, membership
 from sceneseg.core.surface import Surface
-from sceneseg.core.vocabulary import STUFF, canonical, is_stuff, resolve_classes
-from sceneseg.pipeline.naming.judge import Judge, NetworkJudge
-from sceneseg.pipeline.naming.regroup import regroup
+from sceneseg.core.vocabulary import DEFAULT, KNOWN, STUFF, canonical, match_classes
+from sceneseg.geometry.measures import measure
+from sceneseg.pipeline.naming import labelling
+from sceneseg.pipeline.naming.candidates import Candidates
+from sceneseg.pipeline.naming.posterior import Evidence, Posterior, Weights
+from sceneseg.vision import priors
 from sceneseg.vision.appearance import Appearance
+from sceneseg.vision.encoder import unit
+from sceneseg.vision.prompts import embed_names, shipped_names
+from sceneseg.vision.sheets import Embeddings
 
 Masks = np.ndarray | sparse.csr_array  # [R, M], bool or 0 and 1
-LISTED_ODDS = 2.0  # that the user listed a class is evidence that it is there
-LEAST_PROBABILITY = 0.08
-LEAST_SCORE = 0.2  # a weaker fragment keeps its class, but is not listed as an object
+_NO_ROOM = 0.25  # what is left of the network's and the sizes' weights in a scan that is no room
+_CELLS_AT_ONCE = 2_000_000  # of masks by names
+
+
+@dataclass(frozen=True, eq=False)
+class _Subjects:
+    """R masks to be named, none of them empty."""
+
+    masks: sparse.csr_array
+    embed: Callable[[], Embeddings]  # called only if the images are needed
+    pieces: bool = False  # they are lone superpoints, whose sizes say nothing
+
+    def __len__(self) -> int:
+        return self.masks.shape[0]
+
+    @cached_property
+    def embeddings(self) -> Embeddings:
+        return self.embed()
+
+    def __getitem__(self, rows: slice) -> "_Subjects":
+        return _Subjects(self.masks[rows], lambda: self.embeddings[rows], self.pieces)
 
 
 @dataclass(frozen=True, eq=False)
 class Namer:
-    """Names a surface's objects, or any other masks, with any vocabulary."""
+    """No answer depends on the calls before it. An object's id is its index in `objects`."""
 
     surface: Surface
     objects: Segments
     appearance: Appearance
-    trusted: bool  # the network was trained on real labels, and needs no help with its own classes
+    taught: tuple[str, ...] = ()  # the classes that the network learnt from real labels, and alone decides
+    known_need_images: bool = True  # else the image model is loaded only for names outside `KNOWN`
+    is_room: bool = True
+    weights: Weights = field(default_factory=Weights)
+    concepts: tuple[str, ...] = field(default_factory=priors.concepts)
 
-    def judge(self, classes: Sequence[str] = ()) -> NetworkJudge:
-        if self.trusted and set(map(canonical, classes)) <= set(map(canonical, self.objects.classes)):
-            return NetworkJudge(self.surface, self.objects)
-        return Judge(self.surface, self.objects, self.appearance, classes, trusted=self.trusted)
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        """The classes when none are asked for: a network's own if all were taught, else the usual and the taught."""
+        if set(self.taught) == set(self.objects.classes):
+            return self.objects.classes
+        usual = set(map(canonical, DEFAULT))
+        return (*DEFAULT, *(name for name in self.taught if canonical(name) not in usual))
 
     def name_objects(self, classes: Sequence[str] | None) -> Segments:
-        """Best first, scored by the mask's quality times the root of the name's probability.
-
-        What is not among `classes` stays unlabelled. None means a trusted model's classes, else the default ones.
-        """
-        names = self.objects.classes if classes is None and self.trusted else tuple(resolve_classes(classes))
-        judge = self.judge(names)
-        groups = regroup(judge)
-        targets = judge.match(names)
-        labels, chances = decide(groups.objects, targets, judge)
-        semantic = look_up(labels, groups.owner)
-        free = groups.owner < 0
-        semantic[free] = decide(groups.pieces[free], targets, judge)[0]
-
-        scores = (groups.quality * np.sqrt(chances)).astype(np.float32)
-        is_thing = look_up(np.array([not is_stuff(name) for name in names]), labels, False)
-        kept = np.flatnonzero(is_thing & (scores >= (0 if self.trusted else LEAST_SCORE)))
-        kept = kept[np.argsort(-scores[kept], kind="stable")]
-        masks = membership(groups.owner, len(labels))[kept]
-        return Segments(masks, scores[kept], names, labels=labels[kept], semantic=semantic)
+        """The objects that are among `classes`, best first, and a class for every superpoint."""
+        names = self.vocabulary if classes is None else tuple(classes)
+        chosen = classes is not None and names != DEFAULT
+        free = np.flatnonzero(self.objects.owner < 0)
+        label = partial(self._label, classes=names, chosen=chosen)
+        is_taught = np.isin([canonical(name) for name in names], self._taught)
+        found = labelling.assemble(
+            self.surface, self.objects, names, label(self._objects), label(self._pieces(free)), is_taught
+        )
+        return replace(found, embeddings=self._embeddings_at_hand(found)) if self._needs_images(names) else found
 
     def object_probabilities(self, names: Sequence[str]) -> np.ndarray:
         """float32 [K, T]: `name_probabilities` of `objects`."""
-        return self.name_probabilities(self.objects.masks, names)
+        return self._each_alone(self._objects, names)
 
-    def likeliest_names(self, masks: Masks) -> list[str]:
-        """The name of each mask when none is asked for."""
-        judge = self.judge()
-        return [judge.names[index] for index in _probabilities(judge, masks).argmax(1)]
+    def name_probabilities(self, masks: Masks, names: Sequence[str], *, close: bool = False) -> np.ndarray:
+        """float32 [R, T]: the chance that each mask is each name, or a kind of it; zero for an empty mask.
 
-    def stuff(self) -> np.ndarray:
-        """int [M]: the index in `STUFF` of each superpoint that is wall, floor or ceiling; else -1."""
-        semantic = self.name_objects(STUFF).semantic
-        assert semantic is not None
-        return semantic
+        The names do not compete: an office chair counts in full for both "office chair" and "chair".
+        `close` takes new views of these very masks.
+        """
+        subjects, places = self._subjects(masks, close)
+        return places @ self._each_alone(subjects, names, images=close)
 
     def relevance(self, name: str) -> np.ndarray:
         """float32 [M]: the chance that each superpoint, seen alone, is a part of such a thing."""
-        judge = Judge(self.surface, self.objects, self.appearance, [name], trusted=self.trusted)
-        return (judge.of_pieces(np.arange(len(self.surface.sizes))) @ (judge.match([name]) == 0)).astype(np.float32)
+        return self._each_alone(self._pieces(np.arange(len(self.surface.sizes))), [name])[:, 0]
+
+    def stuff(self) -> np.ndarray:
+        """int [M]: the index in `STUFF` of each superpoint that is wall, floor or ceiling; else -1."""
+        return self._stuff
 
     def image_logits(self, masks: Masks, phrases: Sequence[str], *, close: bool = False) -> np.ndarray:
         """float32 [R, T]: the images' log odds for each noun phrase, against the scan's usual part."""
-        return self.appearance.look(self.objects.owner).score(masks, [f"a photo of a {each}." for each in phrases])
+        subjects, places = self._subjects(masks, close)
+        return places @ self._evidence(subjects, images=True).image_logits(self.embed_texts(phrases), self.weights)
 
-    def name_probabilities(self, masks: Masks, names: Sequence[str], *, close: bool = False) -> np.ndarray:
-        """float32 [R, T]: the chance that each mask [R, M] is each name, or a kind of it.
-
-        The names do not compete: an office chair counts in full for both "office chair" and "chair".
-        """
-        judge = self.judge(names)
-        found = _probabilities(judge, masks)
-        rivals = np.arange(len(judge.names)) < judge.unasked
-        columns = np.zeros((masks.shape[0], len(names)), np.float32)
-        for column, name in enumerate(names):
-            meant = judge.match([name]) == 0
-            columns[:, column] = found @ meant / (found @ (meant | rivals)).clip(min=1e-12)
-        return columns
+    def likeliest_names(self, masks: Masks) -> list[str]:
+        """The name of each mask when none is asked for."""
+        names, probabilities = self._unasked(masks)
+        return [names[index] for index in probabilities.argmax(1)]
 
     def suggest_names(self, mask: np.ndarray, count: int = 5) -> list[tuple[str, float]]:
         """The likeliest names for a mask (bool [M]), with their probabilities, best first."""
-        judge = self.judge()
-        found = _probabilities(judge, mask[None])[0]
+        names, [found] = self._unasked(mask[None])
         best = np.argsort(-found, kind="stable")[: max(count, 0)]
-        return [(judge.names[index], float(found[index])) for index in best if found[index] > 0]
+        return [(names[index], float(found[index])) for index in best if found[index] > 0]
+
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """float32 [T, D], unit, in the space of `embed_masks`."""
+        encoder = self.appearance.encoder
+        return unit(embed_names(encoder, list(map(canonical, texts))) - embed_names(encoder, self.concepts).mean(0))
+
+    def embed_masks(self, masks: Masks) -> np.ndarray:
+        """float32 [R, D], unit: how each mask looks, against the scan's usual part; zero for an empty mask."""
+        subjects, places = self._subjects(masks, close=False)
+        vectors = self.appearance.centered(subjects.embeddings)
+        if len(unseen := np.flatnonzero(~vectors.any(1))):
+            vectors[unseen] = self.appearance.centered(self.appearance.embed_closely(subjects.masks[unseen]))
+        return places @ unit(vectors)
+
+    def _embeddings_at_hand(self, found: Segments) -> np.ndarray:
+        assert found.ids is not None
+        if (found.ids < len(self.objects)).all():
+            vectors = self.appearance.centered(self.appearance.of_objects)[found.ids]
+            if vectors.any(1).all():
+                return unit(vectors)
+        return self.embed_masks(found.masks)
+
+    @cached_property
+    def _stuff(self) -> np.ndarray:
+        names = [name for name in self.vocabulary if canonical(name) in STUFF]
+        if not names:
+            return np.full(len(self.surface.sizes), -1)
+        semantic = self.name_objects(names).semantic
+        return np.array([*(STUFF.index(canonical(name)) for name in names), -1])[semantic]
+
+    @cached_property
+    def _taught(self) -> list[str]:
+        return [canonical(name) for name in self.taught]
+
+    @cached_property
+    def _objects(self) -> _Subjects:
+        return _Subjects(self.objects.masks, lambda: self.appearance.of_objects)
+
+    def _pieces(self, superpoints: np.ndarray) -> _Subjects:
+        masks = membership(superpoints, len(self.surface.sizes)).T.tocsr()
+        return _Subjects(masks, lambda: self.appearance.of_superpoints[superpoints], pieces=True)
+
+    def _subjects(self, masks: Masks, close: bool) -> tuple[_Subjects, sparse.csr_array]:
+        """The masks that are not empty, and the matrix [R, R'] that puts their answers back among all."""
+        members = sparse.csr_array(masks, dtype=np.float32, copy=True)
+        members.eliminate_zeros()
+        filled = np.flatnonzero(np.diff(members.indptr))
+        embed = self.appearance.embed_closely if close and len(filled) else self.appearance.embed
+        return _Subjects(members[filled], partial(embed, members[filled])), membership(filled, members.shape[0])
+
+    def _needs_images(self, names: Sequence[str]) -> bool:
+        untaught = set(map(canonical, names)) - set(self._taught)
+        return bool(untaught if self.known_need_images else untaught - {*KNOWN, *map(canonical, self.objects.classes)})
+
+    def candidates(self, names: Sequence[str], images: bool) -> Candidates:
+        embed = partial(embed_names, self.appearance.encoder) if images else shipped_names
+        return Candidates.of(self.concepts, self.objects.classes, names, embed)
+
+    def object_evidence(self) -> Evidence:
+        return self._evidence(self._objects, self.known_need_images)
+
+    def _evidence(self, subjects: _Subjects, images: bool) -> Evidence:
+        network = self.objects.pool(subjects.masks, self.surface.sizes)
+        sizes = None
+        if not subjects.pieces and len(subjects):
+            sizes = priors.shape_fit(measure(self.surface).of(subjects.masks), self.concepts)
+        sources = np.zeros((len(subjects), 3), np.float32)
+        if not images:
+            return Evidence(network, sizes, None, sources)
+        photographed = subjects.embeddings.photographed
+        sources[:, int(self.surface.rgb is None)], sources[:, 2] = 1 - photographed, photographed
+        return Evidence(network, sizes, self.appearance.centered(subjects.embeddings), sources)
+
+    def _posterior(self, subjects: _Subjects, candidates: Candidates, images: bool) -> Posterior:
+        weights = self.weights
+        if not self.is_room:
+            weights = replace(weights, network=_NO_ROOM * weights.network, size=_NO_ROOM * weights.size, other=1.0)
+        return Posterior.of(self._evidence(subjects, images), candidates, weights)
+
+    def _by_the_network(self, subjects: _Subjects, classes: Sequence[str]) -> np.ndarray:
+        """[R, C]: the network's own probabilities of those of `classes` that it was taught; zero for the others."""
+        is_taught = np.isin([canonical(name) for name in classes], self._taught)
+        targets = np.array(match_classes(self.objects.classes, classes))
+        targets[~is_taught[targets]] = -1
+        return self.objects.pool(subjects.masks, self.surface.sizes) @ membership(targets, len(classes)).T
+
+    def _label(self, subjects: _Subjects, classes: Sequence[str], chosen: bool) -> labelling.Decisions:
+        """Taught classes get the network's probabilities. The other classes share what those leave."""
+        is_taught = np.isin([canonical(name) for name in classes], self._taught)
+        images = self._needs_images(classes)
+        candidates = None if is_taught.all() else self.candidates(classes, images)
+        decisions = []
+        for block in _blocks(subjects, len(classes) + len(self.concepts)):
+            probabilities = self._by_the_network(block, classes)
+            left = (1 - probabilities.sum(1)).clip(min=0)
+            if candidates is None:
+                unlisted = self.objects.pool(block.masks, self.surface.sizes).sum(1) - probabilities.sum(1)
+                thing = np.ones(len(block), np.float32)
+            else:
+                posterior = self._posterior(block, candidates, images)
+                listed = posterior.among(classes, chosen=chosen)
+                probabilities += left[:, None] * listed * ~is_taught
+                unlisted = left * (1 - listed.sum(1))
+                thing = 1 - posterior.background() @ candidates.stuff[: candidates.background]
+            decisions.append(labelling.decide(probabilities, unlisted, thing, classes, is_taught, chosen))
+        return labelling.Decisions.joined(decisions)
+
+    def _each_alone(self, subjects: _Subjects, names: Sequence[str], images: bool = False) -> np.ndarray:
+        """float32 [R, T]. With `images`, they are used even for the known names of a fast analysis."""
+        found = np.zeros((len(subjects), len(names)), np.float32)
+        groups: dict[bool, list[int]] = {}
+        for column, name in enumerate(names):
+            if canonical(name) in self._taught:
+                found[:, column] = self._by_the_network(subjects, [name])[:, 0]
+            else:
+                groups.setdefault(images or self._needs_images([name]), []).append(column)
+        for with_images, columns in groups.items():
+            candidates = self.candidates([names[column] for column in columns], with_images)
+            blocks = _blocks(subjects, len(candidates.names))
+            posteriors = (self._posterior(block, candidates, with_images) for block in blocks)
+            rows = [np.hstack([each.among([names[column]]) for column in columns]) for each in posteriors]
+            found[:, columns] = np.vstack(rows)
+        return found
+
+    def _unasked(self, masks: Masks) -> tuple[Sequence[str], np.ndarray]:
+        """The names that the model's own vocabulary draws on, and their probabilities [R, N] for each mask."""
+        subjects, places = self._subjects(masks, close=False)
+        if self.vocabulary == self.objects.classes:
+            return self.vocabulary, places @ self.objects.pool(subjects.masks, self.surface.sizes)
+        candidates = self.candidates((), self.known_need_images)
+        probabilities = self._posterior(subjects, candidates, self.known_need_images).background()
+        is_taught = np.isin(candidates.names, self._taught)
+        taught = self._by_the_network(subjects, candidates.names)
+        left = (1 - taught.sum(1, keepdims=True)).clip(min=0)
+        return candidates.names, places @ np.where(is_taught, taught, left * probabilities)
 
 
-def _probabilities(judge: NetworkJudge, masks: Masks) -> np.ndarray:
-    """[R, C] for masks [R, M]; zero for an empty one."""
-    members = sparse.csr_array(masks, dtype=np.float32)
-    found, filled = np.zeros((members.shape[0], len(judge.names)), np.float32), np.flatnonzero(members.sum(1))
-    if len(filled):
-        found[filled] = judge.of_objects(members[filled])
-    return found
-
-
-def decide(probabilities: np.ndarray, targets: np.ndarray, judge: NetworkJudge) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of [R, C], the user's class (-1 for none) and its probability. `targets` is from `judge.match`."""
-    listed = probabilities @ membership(targets, max(targets.max(), 0) + 1).T
-    unlisted = probabilities @ membership(np.where(targets < 0, judge.families, -1), len(targets)).T
-    labels, chances = listed.argmax(1), listed.max(1)
-    wins = (chances * LISTED_ODDS >= unlisted.max(1)) & (chances >= LEAST_PROBABILITY)
-    return np.where(wins, labels, -1), chances
+def _blocks(subjects: _Subjects, names: int) -> list[_Subjects]:
+    """At least one, so that no array of masks by names grows with the scan."""
+    step = max(_CELLS_AT_ONCE // names, 1)
+    return [subjects[start : start + step] for start in range(0, max(len(subjects), 1), step)]

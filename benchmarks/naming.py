@@ -1,0 +1,210 @@
+"""Naming on labelled rooms: how well a class that nothing knows is found, and the fit of `posterior.Weights`.
+
+    python -m benchmarks.naming hidden [DATA]
+    python -m benchmarks.naming fit [DATA]
+
+DATA is any data set with objects that `sceneseg evaluate` reads. Without it, rooms are generated.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+import sceneseg
+from sceneseg.core.segments import look_up
+from sceneseg.core.vocabulary import DEFAULT, KNOWN, SCANNET200, STUFF, VAGUE, canonical, lineage, match_classes
+from sceneseg.datasets import open_dataset
+from sceneseg.datasets.benchmarks import GROUPS_200
+from sceneseg.datasets.room import Room
+from sceneseg.datasets.synthetic import generate_room
+from sceneseg.pipeline.default import DefaultSegmenter
+from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.naming.candidates import Candidates
+from sceneseg.pipeline.naming.posterior import Evidence, Posterior, Weights
+
+# The fit hides each row's classes together, so unlike things share a row.
+HIDDEN = (
+    ("bed", "sink", "tv", "plant", "trash can", "door", "bookshelf"),
+    ("chair", "toilet", "refrigerator", "picture", "backpack", "curtain", "keyboard"),
+    ("sofa", "table", "monitor", "window", "pillow", "lamp", "whiteboard", "cabinet"),
+)
+TAIL = tuple(dict.fromkeys(canonical(SCANNET200[index]) for index in GROUPS_200["tail"]))
+# Model-written words that no table holds.
+OTHER_WORDS = {
+    "chair": "Stuhl",
+    "table": "Tisch",
+    "sofa": "davenport",
+    "bed": "cama",
+    "door": "puerta",
+    "window": "Fenster",
+    "cabinet": "Schrank",
+    "refrigerator": "frigo",
+    "trash can": "bin",
+    "pillow": "cushion",
+    "tv": "telly",
+    "toilet": "loo",
+    "curtain": "Vorhang",
+    "backpack": "knapsack",
+    "picture": "wall art",
+    "sink": "lavabo",
+}
+FITTED = ("network", "size", "commonness", "rendering", "clay", "photo", "kernel_width", "unrelated", "odd_size")
+FITTED += ("other", "asked", "new", "synonym", "near_kind", "wording_image")
+_RESTRAINT = 0.01  # the penalty on each weight's squared log ratio to the shipped one
+_GENERATED = range(900_000, 900_012)  # seeds
+
+
+@dataclass(frozen=True, eq=False)
+class NamedRoom:
+    namer: Namer
+    superpoints: np.ndarray  # int [N], of each row; -1 for none
+    classes: tuple[str, ...]
+    semantic: np.ndarray  # int [N], the truth; -1 for unlabelled
+
+    @classmethod
+    def of(cls, room: Room, frames: str | None = None) -> "NamedRoom":
+        scene = sceneseg.analyze(room.scan, frames=frames)
+        assert isinstance(scene.segmenter, DefaultSegmenter)
+        return cls(scene.segmenter.namer, scene.working.row_superpoints, tuple(room.classes), room.semantic)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """int [M, classes]: the labelled rows of each superpoint."""
+        counts = np.zeros((len(self.namer.surface.sizes), len(self.classes)), int)
+        known = (self.superpoints >= 0) & (self.semantic >= 0)
+        np.add.at(counts, (self.superpoints[known], self.semantic[known]), 1)
+        return counts
+
+    @cached_property
+    def true_names(self) -> list[str]:
+        """Of each object: the class of most of its rows; empty if there is none, or a vague one."""
+        objects = self.namer.objects
+        rows = np.bincount(look_up(objects.owner, self.superpoints) + 1, minlength=len(objects) + 1)[1:]
+        counts = objects.masks @ self.counts
+        names = [canonical(self.classes[index]) for index in counts.argmax(1)]
+        is_clear = (2 * counts.max(1) > rows) & ~np.isin(names, VAGUE)
+        return np.where(is_clear, names, "").tolist()
+
+
+def without(namer: Namer, hidden: Sequence[str]) -> Namer:
+    """The namer as if the network and the table of sizes had never heard of the `hidden` classes or their kinds."""
+    objects = namer.objects
+    assert objects.probabilities is not None
+    kept = np.array([set(hidden).isdisjoint(lineage(name)) for name in objects.classes])
+    left = 1 - objects.probabilities[:, ~kept].sum(1, keepdims=True)
+    probabilities = objects.probabilities[:, kept] / np.maximum(left, objects.probabilities[:, kept].sum(1)[:, None])
+    objects = replace(objects, classes=tuple(np.array(objects.classes)[kept].tolist()), probabilities=probabilities)
+    concepts = tuple(name for name in namer.concepts if set(hidden).isdisjoint(lineage(name)))
+    return replace(namer, objects=objects, concepts=concepts)
+
+
+def hidden_class(rooms: Sequence[NamedRoom], name: str) -> np.ndarray:
+    """Labelled points that are [right, said, true], when `name` is hidden and asked for beside the default classes."""
+    classes = [name, *(other for other in DEFAULT if name not in lineage(other))]
+    totals = np.zeros(3)
+    for room in rooms:
+        is_true = np.array([name in lineage(other) for other in room.classes])
+        said = room.counts[without(room.namer, [name]).name_objects(classes).semantic == 0]
+        totals += said[:, is_true].sum(), said.sum(), room.counts[:, is_true].sum()
+    return totals
+
+
+def report_hidden(rooms: Sequence[NamedRoom], title: str, names: Sequence[str]) -> None:
+    present = {step for room in rooms for index in np.unique(room.semantic) for step in lineage(room.classes[index])}
+    names = [name for name in names if name in present and name not in VAGUE]
+    if not names:
+        return
+    right, said, true = np.array([hidden_class(rooms, name) for name in names]).T
+    recalls, precisions = right / true.clip(min=1), right / said.clip(min=1)
+    for name, recall, precision in zip(names, recalls, precisions, strict=True):
+        print(f"  {name:24} recall {recall:4.0%}   precision {precision:4.0%}")
+    precision = right.sum() / max(said.sum(), 1)
+    print(f"{title}, {len(names)} classes: mean recall {recalls.mean():.1%}, precision of points {precision:.1%}")
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Objects, a list of classes, and which of them each object is (-1 for none)."""
+
+    evidence: Evidence
+    candidates: Candidates
+    classes: tuple[str, ...]
+    answers: np.ndarray
+    importance: np.ndarray
+
+    def loss(self, weights: Weights) -> float:
+        listed = Posterior.of(self.evidence, self.candidates, weights).among(self.classes).astype(np.float64)
+        chances = np.column_stack([listed, 1 - listed.sum(1)])[np.arange(len(listed)), self.answers]
+        return float(-self.importance @ np.log(chances + 1e-3))  # some labels are wrong
+
+
+def ask(
+    rooms: Sequence[NamedRoom], classes: Sequence[str], hidden: Sequence[str] = (), *, reworded: bool = False
+) -> Question:
+    """A kind counts by the root of its number of objects in a room, and a mask by its quality."""
+    namers = [without(room.namer, hidden) for room in rooms]
+    names = np.concatenate([room.true_names for room in rooms])
+    alike = np.concatenate([[room.true_names.count(name) for name in room.true_names] for room in rooms])
+    answers = np.array(match_classes([name or "?" for name in names], classes))
+    kept = (answers >= 0) | np.isin(names, KNOWN)
+    importance = np.concatenate([namer.objects.scores for namer in namers]) / np.sqrt(alike)
+    parts = [vars(namer.object_evidence()) for namer in namers]
+    evidence = Evidence(**{name: np.concatenate([part[name] for part in parts])[kept] for name in parts[0]})
+    words = tuple(OTHER_WORDS.get(name, name) if reworded else name for name in classes)
+    return Question(evidence, namers[0].candidates(words, images=True), words, answers[kept], importance[kept])
+
+
+def questions(rooms: Sequence[NamedRoom]) -> Iterator[tuple[float, Question]]:
+    """Lists such as users give, each with its weight in the fit."""
+    random = np.random.default_rng(0)
+    for room in rooms:
+        present = sorted({canonical(room.classes[index]) for index in np.unique(room.semantic[room.semantic >= 0])})
+        things = [name for name in present if name not in (*STUFF, *VAGUE)]
+        absent = random.permutation([name for name in DEFAULT if name not in present]).tolist()
+        yield 1, ask([room], [*STUFF, *things, *absent[: len(things) // 4]])
+        yield 0.5, ask([room], [*things[::2], *absent[: len(things) // 2]])
+    yield 0.5, ask(rooms, SCANNET200)
+    yield 0.3, ask(rooms, list(OTHER_WORDS), reworded=True)
+    for hidden in HIDDEN:
+        classes = [name for name in DEFAULT if name in hidden or set(hidden).isdisjoint(lineage(name))]
+        yield 0.25, ask(rooms, classes, hidden)
+
+
+def fit(rooms: Sequence[NamedRoom], start: Weights, names: Sequence[str] = FITTED) -> tuple[Weights, float]:
+    """The weights under which the true names are likeliest, and the mean of their negative log likelihood."""
+    asked = list(questions([room for room in rooms if len(room.namer.objects)]))
+    total = sum(weight * question.importance.sum() for weight, question in asked)
+
+    def scaled(steps: np.ndarray) -> Weights:
+        factors = zip(names, np.exp(steps).tolist(), strict=True)
+        return replace(start, **{name: getattr(start, name) * factor for name, factor in factors})
+
+    def loss(steps: np.ndarray) -> float:
+        weights = scaled(steps)
+        return sum(weight * question.loss(weights) for weight, question in asked) / total + _RESTRAINT * steps @ steps
+
+    best = minimize(loss, np.zeros(len(names)), method="BFGS", options={"eps": 2e-3, "gtol": 3e-3, "maxiter": 20})
+    return scaled(best.x), best.fun - _RESTRAINT * best.x @ best.x
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("task", choices=["hidden", "fit"])
+    parser.add_argument("data", nargs="?")
+    arguments = parser.parse_args()
+    labelled = open_dataset(arguments.data) if arguments.data else map(generate_room, _GENERATED)
+    rooms = [NamedRoom.of(room) for room in labelled]
+    if arguments.task == "hidden":
+        report_hidden(rooms, "Common", [name for row in HIDDEN for name in row])
+        report_hidden(rooms, "ScanNet200's tail", TAIL)
+    else:
+        weights, loss = fit(rooms, Weights())
+        print(*(f"{name} = {getattr(weights, name):.3g}" for name in FITTED), f"loss {loss:.3f}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

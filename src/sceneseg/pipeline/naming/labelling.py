@@ -1,0 +1,97 @@
+"""From the probabilities of classes to labels, scores and the list of objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from sceneseg.core.segments import Segments, look_up, membership
+from sceneseg.core.surface import Surface
+from sceneseg.core.vocabulary import CATCH_ALL, SCANNET200, canonical, is_stuff
+from sceneseg.geometry.measures import contacts, measure
+
+LEAST_ODDS = 0.4  # of the likeliest class against all that is not listed
+LEAST_PROBABILITY = 0.08
+CLEAR = 0.4  # the default vocabulary calls a thing "object" if no name is this likely
+LEAST_SCORE = 0.12  # a weaker object keeps its class, but is not listed
+LEAST_POINTS = 12  # of the surface, in a listed object
+_LEAST_CEILING = 0.5  # square metres
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    labels: np.ndarray  # int [R], index into the classes; -1 for none
+    chances: np.ndarray  # float32 [R], the probability of that class
+
+    @classmethod
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        return cls(np.concatenate([part.labels for part in parts]), np.concatenate([part.chances for part in parts]))
+
+
+def decide(
+    probabilities: np.ndarray,
+    unlisted: np.ndarray,
+    thing: np.ndarray,
+    classes: Sequence[str],
+    is_taught: np.ndarray,
+    chosen: bool,
+) -> Decisions:
+    """The class of each of R masks, from `probabilities` [R, C] and that of something `unlisted` [R].
+
+    A class such as "object" or "clutter" takes the things that get no other. `thing` [R] is the chance of being no
+    wall, floor or ceiling. Where the user has not `chosen` the classes, it also takes those of unclear kind.
+    """
+    labels, chances = probabilities.argmax(1), probabilities.max(1)
+    wins = chances >= np.maximum(LEAST_ODDS * unlisted, LEAST_PROBABILITY)
+    catch_all = np.flatnonzero(np.array([canonical(name) == CATCH_ALL for name in classes]) & ~is_taught)
+    if not len(catch_all):
+        return Decisions(np.where(wins, labels, -1), chances)
+    is_named = wins if chosen else wins & ((chances >= CLEAR) | is_taught[labels])
+    is_object = ~is_named & (thing > 0.5)
+    labels = np.select([is_object, wins], [catch_all[0], labels], -1)
+    return Decisions(labels, np.where(is_object, np.minimum(unlisted, thing) if chosen else thing, chances))
+
+
+def assemble(
+    surface: Surface,
+    objects: Segments,
+    classes: tuple[str, ...],
+    of_objects: Decisions,
+    of_pieces: Decisions,
+    is_taught: np.ndarray,
+) -> Segments:
+    """The listed objects, best first, and every superpoint's class. `of_pieces` is for those in no object.
+
+    A score is the chance that the mask is a whole object, times the chance that its name is right.
+    """
+    labels, is_free = of_objects.labels, objects.owner < 0
+    semantic, chances = look_up(labels, objects.owner), look_up(of_objects.chances, objects.owner)
+    semantic[is_free], chances[is_free] = of_pieces.labels, of_pieces.chances
+
+    scores = objects.scores * of_objects.chances
+    is_thing = look_up(np.array([not is_stuff(name) for name in classes]), labels, False)
+    is_sound = (scores >= LEAST_SCORE) & (objects.masks @ surface.sizes >= LEAST_POINTS)
+    ids = np.flatnonzero(is_thing & (is_sound | is_taught[labels]))
+    masks, scores, labels = objects.masks[ids], scores[ids], labels[ids]
+    if classes == SCANNET200:  # that benchmark counts ceilings as objects
+        ceiling = classes.index("ceiling")
+        ceilings = _connected(surface, semantic == ceiling)
+        count = ceilings.shape[0]
+        masks = sparse.vstack([masks, ceilings], "csr")
+        scores = np.append(scores, ceilings @ (chances * surface.sizes) / (ceilings @ surface.sizes))
+        labels = np.append(labels, np.full(count, ceiling))
+        ids = np.append(ids, len(objects) + len(surface.sizes) + np.arange(count))  # clear of those of `find`
+    order = np.argsort(-scores, kind="stable")
+    scores = scores[order].astype(np.float32)
+    return Segments(masks[order], scores, classes, labels=labels[order], semantic=semantic, ids=ids[order])
+
+
+def _connected(surface: Surface, inside: np.ndarray) -> sparse.csr_array:
+    """[R, M]: the connected parts of `inside` (bool [M]) that are large enough for a ceiling."""
+    from scipy.sparse.csgraph import connected_components
+
+    rows, owner = np.flatnonzero(inside), np.full(len(inside), -1)
+    count, owner[rows] = connected_components(contacts(surface)[rows][:, rows], directed=False)
+    parts = membership(owner, count)
+    return parts[np.flatnonzero(parts @ measure(surface).areas >= _LEAST_CEILING)]

@@ -1,0 +1,183 @@
+"""Joining the network, the images, and size and height into probabilities of names: Bayes' rule, tempered.
+
+    P(name | mask) ~ prior(name) * L_network(name) * L_size(name) * exp(image logit(name))
+
+Each L is a likelihood ratio, 1 where its source says nothing. One more candidate, "something else", stands for all the
+names that nobody thought of.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from sceneseg.core.segments import look_up, membership
+from sceneseg.pipeline.naming.candidates import Candidates
+from sceneseg.vision import priors
+
+KINDS_IN_A_ROOM = 20  # of a longer list, only about this many names are there
+_PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls under, at least
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Fitted by maximum likelihood: `python -m benchmarks.naming fit`."""
+
+    network: float = 0.64  # the exponent of the network's likelihood ratios
+    size: float = 0.44  # and of those of size and height
+    commonness: float = 1.3  # and of each name's commonness, in its prior
+    rendering: float = 31.0  # image logits for a unit of cosine
+    clay: float = 21.0  # the same without colour
+    photo: float = 45.0
+    kernel_width: float = 0.18  # of the cosine over which names share evidence
+    unrelated: float = 0.4  # the cosine at which a name shares as much as it takes from no evidence at all
+    odd_size: float = -3.4  # the log density of a size that says nothing
+    other: float = 0.09  # the prior of "something else"
+    asked: float = 0.05  # what being asked for adds to a name's prior
+    new: float = 0.02  # the prior of a new name before that
+    synonym: float = 0.5  # the entailment at which a new name takes half of a thing
+    near_kind: float = 0.8  # and a known name
+    wording_width: float = 0.07  # of the entailment over which that share rises
+    wording_image: float = 0.5  # how far the images decide between a thing's own name and the one asked for
+    piece_stuff: float = 30.0  # a lone superpoint is this much likelier to be stuff than an object is
+    piece_image: float = 0.5  # and its image logits count this much
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """About R masks."""
+
+    network: np.ndarray  # [R, K], probabilities of its classes
+    sizes: np.ndarray | None  # [R, concepts], log densities of each mask's size and height; None for lone superpoints
+    images: np.ndarray | None  # [R, D], embeddings less the scan's mean
+    sources: np.ndarray  # [R, 3], the shares of those that come from renderings, clay renderings and photos
+
+    def image_logits(self, directions: np.ndarray, weights: Weights) -> np.ndarray:
+        """float32 [R, T], for unit vectors [T, D]."""
+        if self.images is None:
+            return np.zeros((len(self.network), len(directions)), np.float32)
+        scales = self.sources @ np.array([weights.rendering, weights.clay, weights.photo], np.float32)
+        if self.sizes is None:
+            scales *= weights.piece_image
+        return scales[:, None] * (self.images @ directions.T)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Of R masks over N candidates, before it is known which of them are asked for."""
+
+    candidates: Candidates
+    weights: Weights
+    prior: np.ndarray  # [N + 1]; the last is "something else"
+    masses: np.ndarray  # [R, N + 1], prior times likelihood, up to a factor for each row
+    image_logits: np.ndarray  # [R, N]
+
+    @classmethod
+    def of(cls, evidence: Evidence, candidates: Candidates, weights: Weights) -> "Posterior":
+        prior = _prior(candidates, weights)
+        logits = evidence.image_logits(candidates.directions, weights)
+        scores = logits + np.log(_network_ratios(evidence.network, candidates, weights))
+        if evidence.sizes is None:
+            scores += np.float32(np.log(weights.piece_stuff)) * candidates.stuff
+        else:
+            scores += np.log(_size_ratios(evidence.sizes, candidates, weights))
+        scores = np.pad(scores, ((0, 0), (0, 1))) + np.log(prior, dtype=np.float32)
+        return cls(candidates, weights, prior, softmax(scores, 1) + np.float32(1e-30), logits)
+
+    def background(self) -> np.ndarray:
+        """[R, B]: the probabilities of the background names when nothing is asked for."""
+        masses = self.masses[:, : self.candidates.background]
+        return masses / (masses.sum(1) + self.masses[:, -1])[:, None]
+
+    def among(self, classes: Sequence[str], *, chosen: bool = True) -> np.ndarray:
+        """[R, C]: the probability of each of `classes`, which exclude each other. The rest is none of them.
+
+        A class takes its own name, the kinds that the tables put under it, and a share of what it may be a word for.
+        If the user has `chosen` them, each has a prior of at least `weights.asked`, however rare it is.
+        """
+        columns, rows, targets = self.candidates.match(tuple(classes))
+        rows, targets = np.append(rows, -1), np.append(targets, -1)  # "something else"
+        things, words, log_odds = self._wordings(columns, targets)
+        gains = self.image_logits[:, columns[words]] - self.image_logits[:, things]
+        shares = expit(log_odds + self.weights.wording_image * gains)
+
+        by_table, by_text = membership(targets[rows], len(classes) + 1).T, membership(words, len(classes) + 1).T
+        unlisted = (targets[rows] < 0).astype(np.float32)
+
+        def gather(masses: np.ndarray, shares: np.ndarray) -> np.ndarray:
+            moved, kept = masses[:, things] * shares, masses[:, rows]
+            kept[:, things] -= moved
+            sums = kept @ by_table + moved @ by_text
+            sums[:, -1] = kept @ unlisted
+            return sums.clip(min=0)
+
+        masses = gather(self.masses, shares)
+        if chosen:
+            usual = gather(self.prior[None], expit(log_odds))[0, :-1]
+            added = self.weights.asked * min(1, KINDS_IN_A_ROOM / len(classes))
+            masses[:, :-1] *= 1 + added / usual.clip(min=1e-9)
+        return (masses[:, :-1] / masses.sum(1, keepdims=True)).astype(np.float32)
+
+    def _wordings(self, columns: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Background things that are not listed, the class that may be a word for each, and the log odds of that.
+
+        `columns` [C] is each class's candidate, and `targets` each candidate's class by the tables; -1 for none.
+        """
+        candidates, weights, background = self.candidates, self.weights, self.candidates.background
+        entailment, is_new = candidates.entailment[:, columns], columns >= background
+        margins = entailment - np.where(is_new, weights.synonym, weights.near_kind)
+        # A class must fit better than the one that the tables give.
+        tabled = np.flatnonzero((targets[:background] >= 0) & (columns[targets[:background]] >= 0))
+        to_beat = entailment[tabled, targets[tabled]]
+        margins[tabled] = np.minimum(margins[tabled], entailment[tabled] - to_beat[:, None])
+        margins[tabled, targets[tabled]] = -np.inf
+        margins[:, (columns < 0) | candidates.stuff[columns]] = -np.inf
+        margins[columns[(columns >= 0) & ~is_new]] = -np.inf
+        # The room's own surfaces go only to a translation of their names.
+        is_translation = is_new & (entailment == entailment.max(0))
+        margins[candidates.stuff[:background, None] & ~is_translation] = -np.inf
+        log_odds = margins.max(1) / weights.wording_width
+        things = np.flatnonzero(log_odds > -6)
+        return things, margins.argmax(1)[things], log_odds[things]
+
+
+def _prior(candidates: Candidates, weights: Weights) -> np.ndarray:
+    """[N + 1]. Without the new names and "something else", it sums to about 1."""
+    usual = priors.commonness(candidates.names[: candidates.concepts]) ** weights.commonness
+    prior = np.full(len(candidates.names) + 1, weights.new)
+    prior[: candidates.concepts] = usual / usual.sum()
+    prior[-1] = weights.other
+    return prior
+
+
+def _shared(ratios: np.ndarray, similarity: np.ndarray, weights: Weights) -> np.ndarray:
+    """[R, N]: kernel regression of the likelihood `ratios` [R, S] of S names to N others, by `similarity` [N, S].
+
+    A name that is among the S mostly keeps its own ratio, and one that is like none of them gets 1.
+    """
+    with_neutral = np.column_stack([similarity, np.full(len(similarity), weights.unrelated)])
+    kernel = softmax(with_neutral / weights.kernel_width, 1).astype(np.float32)
+    return ratios.astype(np.float32) @ kernel[:, :-1].T + kernel[:, -1]
+
+
+def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
+    """[R, N], from (P(class | mask) / P(class)) ** exponent. Classes of one name count together."""
+    rows, first = np.unique(candidates.class_rows, return_inverse=True)
+    merged = (probabilities @ membership(first, len(rows)).T)[:, rows >= 0]
+    rows = rows[rows >= 0]
+    usual = priors.commonness([candidates.names[row] for row in rows])
+    ratios = (merged * usual.sum() / usual) ** weights.network
+
+    similarity = candidates.similarity[:, rows]
+    parents = look_up(candidates.class_rows, candidates.parent_classes)
+    under = np.flatnonzero(parents >= 0)
+    places = under, np.searchsorted(rows, parents[under])
+    similarity[places] = np.maximum(similarity[places], _PARENT_SIMILARITY)
+    return _shared(ratios, similarity, weights)
+
+
+def _size_ratios(log_densities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
+    """[R, N]."""
+    ratios = np.exp(weights.size * (log_densities - weights.odd_size))
+    return _shared(ratios, candidates.similarity[:, : candidates.concepts], weights)
