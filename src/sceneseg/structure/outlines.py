@@ -56,7 +56,7 @@ def fit_outlines(regions: Regions, faces: list[Face]) -> list[Outline]:
         polygon = _choose_cells(regions, label, large, box, [faces[i] for i in nearby], open_lines)
         for other in outlines:
             if polygon.intersects(other.polygon):
-                polygon = _largest(polygon.difference(other.polygon))
+                polygon = _largest(polygon.difference(other.polygon, grid_size=1e-4))
         if polygon.area >= _SMALLEST:
             outlines.append(Outline(shapely.orient_polygons(polygon), float(regions.scanned[window][mask].mean())))
     return outlines

@@ -12,7 +12,7 @@ from sceneseg.structure.points import Points, Role
 from sceneseg.structure.profiles import COLUMN, count_columns, cover, crossed
 
 _CELL = 0.05  # metres
-_MAX_CELLS = 30_000_000  # a larger storey gets larger cells
+_MAX_CELLS = 16_000_000  # a larger storey gets larger cells
 _BORDER = 1.5  # metres of grid around the floor
 _SHADOW = 0.55  # metres: unscanned strips of floor up to this wide are filled in
 _HIDDEN = 2.5  # metres of wall that may be missing, behind furniture or a shut door

@@ -124,6 +124,8 @@ def _free_sides(polygons: list[shapely.Polygon], seen: SeenWalls) -> list[Piece]
         for part in (part for part in shapely.get_parts(line) if part.length >= 0.5):
             start, end = np.array(part.coords)[[0, -1]]
             within = tuple(rooms.query(part.centroid, "within").tolist())
+            if within and polygons[within[0]].boundary.distance(part.centroid) < 0.25:
+                continue  # a poorly tracked scan shows a wall twice
             whole = np.ones(count_columns(part.length), bool)
             for ends in ((start, end), (end, start))[: 1 if face.sided else 2]:
                 sides.append(Piece(*ends, within, whole, face.top, free=True))

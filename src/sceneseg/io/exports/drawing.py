@@ -1,6 +1,7 @@
 """What a plan of each storey shows, for the SVG, PNG, DXF and IFC exports. Metres, in the structure's frame."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -13,6 +14,7 @@ from sceneseg.structure import Opening, Room, Storey, Structure, Wall, structure
 from sceneseg.structure.walls import THICKEST
 
 ASSUMED_THICKNESS = 0.15  # metres, for a wall of which one face was seen
+_GRID = 1e-4  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +52,8 @@ class Drawing:
 
     def wall_mass(self, inferred: bool) -> BaseGeometry:
         """The walls that were seen, or the others, as one shape with the openings cut out."""
-        bodies = shapely.union_all([shape.body for shape in self.walls if shape.wall.inferred == inferred])
-        welded = bodies.buffer(0.004, join_style="mitre").buffer(-0.004, join_style="mitre")
-        return welded.difference(shapely.union_all([shape.cut for shape in self.openings])).simplify(0.001)
+        bodies = merged(shape.body for shape in self.walls if shape.wall.inferred == inferred)
+        return solid(_closed(bodies, 0.004).difference(merged(shape.cut for shape in self.openings))).simplify(0.001)
 
     @property
     def bounds(self) -> np.ndarray:
@@ -74,13 +75,39 @@ def draw_storeys(labels: Labels) -> list[Drawing]:
                 _opening_shape(structure, o, walls[o.wall], rooms) for o in structure.openings if o.wall in walls
             ]
             pieces = [(item, outline) for item, outline in furniture if item.room in rooms]
+            standing = merged(shapely.Polygon(outline) for _, outline in pieces)
+            openings = [_unless_blocked(shape, standing) for shape in openings]
             drawings.append(Drawing(storey, list(rooms.values()), list(walls.values()), openings, pieces))
     return drawings
 
 
 def polygons_of(shape: BaseGeometry) -> list[shapely.Polygon]:
     """The parts of a shape that have an area."""
-    return [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon) and part.area > 1e-5]
+    return [
+        part
+        for part in shapely.get_parts(shapely.get_parts(shape))
+        if isinstance(part, shapely.Polygon) and part.area > 1e-5
+    ]
+
+
+def solid(shape: BaseGeometry) -> BaseGeometry:
+    """The area of a shape, valid and on a fine grid. Off it, cutting along edges that nearly coincide may fail."""
+    snapped = shapely.set_precision(shapely.make_valid(shape, method="structure", keep_collapsed=False), _GRID)
+    return shapely.set_precision(shapely.MultiPolygon(polygons_of(snapped)), _GRID)
+
+
+def merged(shapes: Iterable[BaseGeometry]) -> BaseGeometry:
+    return solid(shapely.union_all([solid(shape) for shape in shapes], grid_size=_GRID))
+
+
+def _closed(shape: BaseGeometry, radius: float) -> BaseGeometry:
+    """With the gaps filled that are narrower than twice `radius`."""
+    return solid(shape.buffer(radius, join_style="mitre").buffer(-radius, join_style="mitre"))
+
+
+def _surrounding(floors: BaseGeometry) -> BaseGeometry:
+    """Where there may be wall: around the `floors`, and between them."""
+    return merged([floors.buffer(ASSUMED_THICKNESS, join_style="mitre"), _closed(floors, THICKEST / 2)])
 
 
 def rings_of(polygon: shapely.Polygon) -> list[np.ndarray]:
@@ -104,22 +131,18 @@ def _wall_shapes(
         along = (end - start) / wall.length
         axes, thickness = np.array([along, along[::-1] * (-1, 1)]), wall.thickness or ASSUMED_THICKNESS
         shift = -axes[1] * thickness / 2 * (wall.thickness is None)
-        body = shapely.Polygon(_rectangle((start + end) / 2 + shift, axes, wall.length, thickness))
-        near = shapely.union_all(floors.geometries[floors.query(body, "dwithin", 2 * THICKEST)])
+        body = solid(shapely.Polygon(_rectangle((start + end) / 2 + shift, axes, wall.length, thickness)))
+        near = merged(floors.geometries[floors.query(index.geometries[number], "dwithin", 2 * THICKEST)])
         if not near.contains(body.centroid):  # else it is a partition, which stands in its room
-            rim = near.buffer(ASSUMED_THICKNESS, join_style="mitre")
-            between = near.buffer(THICKEST / 2, join_style="mitre").buffer(-THICKEST / 2, join_style="mitre")
-            for place in (start, end):
-                if len(index.query(shapely.Point(place), "dwithin", THICKEST)) > 1:
-                    corner = shapely.Polygon(_rectangle(place + shift, axes, THICKEST + 0.1, thickness))
-                    body = body.union(corner.intersection(rim.union(between)))
-            body = body.difference(near)
-        for other in index.query(body, "dwithin", 2 * THICKEST):
-            if other < number:
-                taken = shapes[walls[other].id].body
-                body = body.difference(taken)
+            joints = [end for end in lines[number] if len(index.query(shapely.Point(end), "dwithin", THICKEST)) > 1]
+            corners = merged(
+                shapely.Polygon(_rectangle(end + shift, axes, THICKEST + 0.1, thickness)) for end in joints
+            )
+            body = merged([body, corners.intersection(_surrounding(near))]).difference(near)
+        earlier = [other for other in index.query(index.geometries[number], "dwithin", 2 * THICKEST) if other < number]
+        body = solid(solid(body).difference(merged(shapes[walls[other].id].body for other in earlier)))
         own = index.geometries[number].buffer(thickness, cap_style="flat")
-        body = shapely.union_all([part for part in polygons_of(body) if part.intersection(own).area > 1e-5])
+        body = shapely.MultiPolygon([part for part in polygons_of(body) if part.intersects(own)])
         shapes[wall.id] = WallShape(wall, axes, start + shift, thickness, body)
     return shapes
 
@@ -147,6 +170,13 @@ def _opening_shape(
         hinge = middle + end * opening.width / 2 * along + side * wall.thickness / 2 * inwards
         leaves.append(np.array([hinge, hinge - end * width * along, hinge + side * width * inwards]))
     return OpeningShape(opening, wall, middle, leaves)
+
+
+def _unless_blocked(shape: OpeningShape, furniture: BaseGeometry) -> OpeningShape:
+    """A swing that was only assumed is not drawn through furniture: the door may slide, or open the other way."""
+    swept = merged(shapely.Polygon([leaf[0], *swing(leaf)]) for leaf in shape.leaves)
+    is_blocked = shape.opening.leaf is None and swept.intersection(furniture).area > 0.25 * swept.area
+    return replace(shape, leaves=[]) if is_blocked else shape
 
 
 def swing(leaf: np.ndarray) -> np.ndarray:

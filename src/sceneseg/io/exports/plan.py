@@ -8,7 +8,16 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from sceneseg.core.labels import Labels, SceneObject
-from sceneseg.io.exports.drawing import ASSUMED_THICKNESS, Drawing, draw_storeys, polygons_of, rings_of, swing
+from sceneseg.io.exports.drawing import (
+    ASSUMED_THICKNESS,
+    Drawing,
+    draw_storeys,
+    merged,
+    polygons_of,
+    rings_of,
+    solid,
+    swing,
+)
 from sceneseg.io.exports.paper import Paper, text_width
 from sceneseg.structure import Room
 from sceneseg.structure.points import kinds_of
@@ -101,9 +110,9 @@ class Panel:
         kinds = kinds_of(item.name)
         radius = min(0.09 if _SOFT.intersection(kinds) else 0.015, item.box.size[1] / 4)
         whole = shapely.Polygon(corners).buffer(-radius).buffer(radius, quad_segs=4)
-        shape, is_basin = whole.intersection(floor), bool(_BASINS.intersection(kinds))
+        shape, is_basin = solid(solid(whole).intersection(solid(floor))), bool(_BASINS.intersection(kinds))
         for other in self.drawn if not is_basin else ():
-            shape = shape.difference(other) if shape.intersects(other) else shape
+            shape = solid(shape.difference(solid(other))) if shape.intersects(other) else shape
         shape = max(
             polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4)), key=lambda p: p.area, default=shapely.Polygon()
         )
@@ -116,7 +125,7 @@ class Panel:
         return shape
 
     def draw_walls(self) -> None:
-        walled = shapely.union_all([shape.body for shape in self.drawing.walls]).buffer(0.03)
+        walled = merged(shape.body for shape in self.drawing.walls).buffer(0.03)
         for _, polygon in self.drawing.rooms:
             for edge in shapely.get_parts(shapely.line_merge(polygon.boundary.difference(walled))):
                 self.paper.line(self.at(edge.coords), _FAINT, 0.25, True, "edge")
@@ -133,6 +142,8 @@ class Panel:
             if opening.kind == "window":
                 for side in (corners[:2], corners[2:], (corners[:2] + corners[:1:-1]) / 2):
                     self.paper.line(side, _INK, 0.18, opening.inferred)
+            if opening.kind == "door" and not shape.leaves:
+                self.paper.shape([self.at(shape.rectangle(0.04))], "white", _INK)
             for leaf in shape.leaves:
                 self.paper.line(self.at(leaf[[0, 2]]), _INK, 0.35)
                 self.paper.line(self.at(swing(leaf)), _FAINT, 0.16, opening.leaf is None)
@@ -154,7 +165,7 @@ class Panel:
             return None
         places, boxes = places[free], boxes[free]
         others = [shape for shape in self.drawn if shape is not within and shape.intersects(within)]
-        covered = shapely.area(shapely.intersection(boxes, shapely.union_all(others))) / boxes[0].area if others else 0
+        covered = shapely.area(shapely.intersection(boxes, merged(others))) / boxes[0].area if others else 0
         best = np.argmin(4 * covered + np.hypot(*(places - near).T) / np.hypot(*(high - low)))
         self.written.append(boxes[best])
         return places[best]
