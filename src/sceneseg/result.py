@@ -27,7 +27,8 @@ class Result(Labels):
         # The objects find their rooms through a twin, because a reference to `self` would be a cycle, which
         # keeps a large scan in memory until the garbage collector comes by.
         values = {part.name: getattr(self, part.name) for part in fields(Labels) if part.init}
-        twin = Labels(**values | {"objects": [replace(item, find_room=None) for item in self.objects]})
+        values["objects"] = [replace(item, find_room=None) for item in self.objects]
+        twin = Labels(**values)
         object.__setattr__(self, "derived", twin.derived)
         object.__setattr__(self, "objects", [replace(item, find_room=partial(room_of, twin)) for item in self.objects])
 

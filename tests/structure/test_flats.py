@@ -11,6 +11,7 @@ from sceneseg.datasets.synthetic.dice import Dice
 from sceneseg.datasets.synthetic.flats import generate_flat
 from sceneseg.datasets.synthetic.flats_layout import cut_into_cells, footprint
 from sceneseg.evaluation.structure import StructureScore
+from sceneseg.io.exports.drawing import draw_storeys
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +42,18 @@ def test_the_truth_lies_on_the_scan(flat):
     assert entered == set(range(len(truth.rooms)))
 
 
-def test_a_furnished_flat_is_measured(flat):
+def test_a_furnished_flat_is_measured_and_drawn(flat):
     room, score = flat.room, StructureScore()
-    score.add(flat.truth, Result.from_labels(room.scan, IDENTITY, room.classes, room.semantic, room.instance).structure)
+    result = Result.from_labels(room.scan, IDENTITY, room.classes, room.semantic, room.instance)
+    score.add(flat.truth, result.structure)
     assert score.f1("room") == 1 and score.median_error("room area") < 0.02, score
     assert min(score.f1("door"), score.f1("window"), score.found("wall")) > 0.7, score
     assert max(score.median_error(name) for name in ("door width", "wall thickness")) < 0.05, score
+    [drawing] = draw_storeys(result)
+    parts = [*(shape.body for shape in drawing.walls), *(polygon for _, polygon in drawing.rooms)]
+    whole = shapely.union_all(parts, grid_size=1e-4)
+    assert sum(part.area for part in parts) == pytest.approx(whole.area, rel=1e-3)  # nothing overlaps
+    assert whole.area == pytest.approx(whole.convex_hull.area, rel=0.02)  # and nothing is missing
 
 
 def test_the_score_counts_misses_doubles_and_errors():

@@ -85,7 +85,9 @@ def print_objects(objects: Sequence[SceneObject], colors: Sequence[Sequence[int]
 
 def print_rooms(labels: Labels) -> None:
     """A line for each room: its size, its openings, and the commonest things in it."""
-    structure, openings, held = structure_of(labels), defaultdict(Counter[str]), defaultdict(Counter[str])
+    structure = structure_of(labels)
+    openings: dict[int, Counter[str]] = defaultdict(Counter)
+    held: dict[int | None, Counter[str]] = defaultdict(Counter)
     for opening in structure.openings:
         for number in opening.rooms:
             openings[number][opening.kind] += 1

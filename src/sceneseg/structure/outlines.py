@@ -43,7 +43,7 @@ def fit_outlines(regions: Regions, faces: list[Face]) -> list[Outline]:
     large[0] = False
     faces = [replace(face, sided=face.sided and _fronts_a_room(face, regions, large)) for face in faces]
     index = shapely.STRtree([shapely.LineString([face.start, face.end]) for face in faces])
-    for label in sorted(np.flatnonzero(large), key=lambda label: -areas[label]):
+    for label in sorted(np.flatnonzero(large).tolist(), key=lambda label: -areas[label]):
         window, corner = windows[label - 1], [side.start for side in windows[label - 1]]
         mask = regions.labels[window] == label
         rim = np.argwhere(mask & ~ndimage.binary_erosion(mask)) + corner

@@ -191,7 +191,7 @@ def split_storeys(points: Points) -> list[tuple[float, Points]]:
     upward = points.level & (points.roles == (Role.FLOOR if labelled else Role.NONE))
     floors = find_floors(points.z, upward, points.areas)
     floors[1:] = [_top_of_slab(points[points.level], level) for level in floors[1:]]
-    storeys = []
+    storeys: list[tuple[float, Points]] = []
     for level, above in zip(floors, [*floors[1:], np.inf], strict=True):
         storey = points[(points.z > level - (SLAB / 4 if storeys else 0.5)) & (points.z < above - SLAB / 4)]
         storeys.append((float(level), replace(storey, xyz=storey.xyz - np.array([0, 0, level], np.float32))))

@@ -52,9 +52,9 @@ def find_regions(points: Points, faces: list[Face]) -> Regions | None:
     walls = np.zeros(shape, bool)
     dividing = [face for face in faces if face.divides]
     for stretch in (stretch for face in dividing for stretch in face.stretches()):
-        walls[grid.cells(_trace(*stretch, cell))] = True
+        walls[grid.cells(_trace(stretch, cell))] = True
     for stretch in list(_hidden_stretches(points, dividing, grid, ndimage.maximum_filter(walls, 3))):
-        walls[grid.cells(_trace(*stretch, cell))] = True
+        walls[grid.cells(_trace(stretch, cell))] = True
     grid.scanned[grid.cells(indoors.xyz[:, :2])] = True
     grid.scanned[[0, -1]] = grid.scanned[:, [0, -1]] = False
     grid.scanned[:] = _closed(grid.scanned, 0.25 / cell)
@@ -77,7 +77,9 @@ def _bounds(points: Points) -> np.ndarray | None:
     return 0.5 * np.array([filled.min(0), filled.max(0) + 1]) if len(filled) else None
 
 
-def _trace(start: np.ndarray, end: np.ndarray, cell: float) -> np.ndarray:
+def _trace(ends: np.ndarray, cell: float) -> np.ndarray:
+    """Places along a line, half a cell apart."""
+    start, end = ends
     return np.linspace(start, end, int(2 * np.hypot(*(end - start)) / cell) + 2)
 
 

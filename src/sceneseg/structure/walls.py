@@ -95,7 +95,7 @@ def find_walls(polygons: list[shapely.Polygon], seen: SeenWalls, points: Points)
         for low, high in _uncovered(first, last, spans[a], 0.25):
             piece = front.part(low, high)
             span = (np.array([piece.end, piece.start]) - back.start) @ back.direction
-            if not _uncovered(*span, spans[b], 0.6 * (high - low)):
+            if not _uncovered(span[0], span[1], spans[b], 0.6 * (high - low)):
                 continue
             behind = back.part(*span.clip(0, back.length))
             spans[a].append((low, high))

@@ -106,8 +106,8 @@ def _add_truth(truth: Structure, floor: Floor, level: float) -> None:
         truth.walls.append(
             Wall(number, storey, start, end, wall.length, stretch.spaces[0].plan.height, thickness, rooms, 1.0)
         )
-        for kind, middle, width, bottom, top in stretch.openings:
-            center = start + (end - start) * middle / wall.length + np.array([0, 0, (bottom + top) / 2])
+        for kind, along, width, bottom, top in stretch.openings:
+            center = start + (end - start) * along / wall.length + np.array([0, 0, (bottom + top) / 2])
             truth.openings.append(
                 Opening(len(truth.openings), kind, center, width, top - bottom, bottom, number, rooms, False)
             )

@@ -65,7 +65,7 @@ class _Storey:
     def __init__(self, space: Modelspace, frame: Frame, drawing: Drawing, suffix: str) -> None:
         self.space, self.drawing, self.suffix, self.units = space, drawing, suffix, 1 / frame.scale
         self.onto_floor = Matrix44.ucs(
-            *map(ezdxf.math.Vec3, (*frame.rotation, frame.to_file([0, 0, drawing.storey.level])))
+            *map(ezdxf.math.Vec3, (*frame.rotation, frame.to_file(np.array([0, 0, drawing.storey.level]))))
         )
 
     def on(self, layer: str) -> dict[str, str]:

@@ -153,11 +153,11 @@ class Panel:
         half = np.array([width, height]) / 2 / self.zoom
         return shapely.box(*(places - half).T, *(places + half).T)
 
-    def free_place(self, within: BaseGeometry, width: float, height: float, near: np.ndarray) -> np.ndarray | None:
+    def free_place(self, within: BaseGeometry, size: tuple[float, float], near: np.ndarray) -> np.ndarray | None:
         """Claim a place in `within` for text of that size: on no other text, off the furniture, and `near` a point."""
         low, high = np.reshape(within.bounds, (2, 2))
         places = np.vstack([near, np.mgrid[low[0] : high[0] : 24j, low[1] : high[1] : 24j].reshape(2, -1).T])
-        boxes = self.boxes(places, width + 0.6, height + 0.4)
+        boxes = self.boxes(places, size[0] + 0.6, size[1] + 0.4)
         shapely.prepare(within)
         free = shapely.contains(within, boxes)
         free[shapely.STRtree(self.written).query(boxes, "intersects")[0]] = False
@@ -190,7 +190,7 @@ class Panel:
         ]:
             sizes = np.array([size, 0.85 * size, 0.72 * size, 0.72 * size])[: min(count, len(lines))]
             width, height = max(map(text_width, lines, sizes)) + 0.4, 1.3 * sizes.sum()
-            place = self.free_place(polygon, *((height, width) if upright else (width, height)), middle)
+            place = self.free_place(polygon, (height, width) if upright else (width, height), middle)
             if place is not None:
                 drops = 1.3 * (np.cumsum(sizes) - sizes / 2) - height / 2
                 for number, (line, size, drop) in enumerate(zip(lines, sizes, drops, strict=False)):
@@ -222,7 +222,7 @@ class Panel:
         size = 2.2 if self.zoom > 30 else 1.8 if self.zoom > 15 else 1.5
         width, middle = text_width(item.name, size), np.array(shape.centroid.coords[0])
         for upright in (False, True):
-            place = self.free_place(shape, *((size, width) if upright else (width, size)), middle)
+            place = self.free_place(shape, (size, width) if upright else (width, size), middle)
             if place is not None:
                 self.paper.text(self.at(place), item.name, size, _FAINT, upright)
                 return
