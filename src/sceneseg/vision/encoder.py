@@ -65,23 +65,30 @@ class Encoder:
     def checkpoint(self) -> Checkpoint:
         return find_checkpoint(self.name)
 
+    @property
+    def _picked_device(self) -> str:
+        """`device` may be "auto". It is settled only when a tower is built, so cached answers import no torch."""
+        from sceneseg.network.model import pick_device
+
+        return str(pick_device(self.device))
+
     @cached_property
     def image_tower(self) -> ImageTower:
         from sceneseg.vision.towers import FastImageTower, has_twin
 
-        return FastImageTower(self.checkpoint, self.device) if has_twin(self.checkpoint) else self.reference
+        return FastImageTower(self.checkpoint, self._picked_device) if has_twin(self.checkpoint) else self.reference
 
     @cached_property
     def text_tower(self) -> TextTower:
         from sceneseg.vision.towers import FastTextTower, has_twin
 
-        return FastTextTower(self.checkpoint, self.device) if has_twin(self.checkpoint) else self.reference
+        return FastTextTower(self.checkpoint, self._picked_device) if has_twin(self.checkpoint) else self.reference
 
     @cached_property
     def reference(self) -> "ReferenceTowers":
         from sceneseg.vision.reference import ReferenceTowers
 
-        return ReferenceTowers(self.checkpoint, self.device)
+        return ReferenceTowers(self.checkpoint, self._picked_device)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [T, D]: the model's pooled embeddings, not normalised."""
