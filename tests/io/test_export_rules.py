@@ -76,12 +76,14 @@ def test_tables_name_rooms_and_hold_no_float_noise(tmp_path):
     assert (rows["stove"]["room"], rows["stove"]["room_name"], rows["stove"]["heading_deg"]) == ("1", "kitchen", "43.2")
 
 
-@pytest.mark.parametrize("name", ["room.csv", "room.ply", "room.las"])
+@pytest.mark.parametrize("name", ["room.csv", "room.ply", "room.las", "room.npz"])
 @pytest.mark.parametrize("change", ["none", "rows removed", "moved"])
 def test_the_scan_is_known_by_its_points_and_never_replaced(name, change, tmp_path):
     path, points = tmp_path / name, RESULT.scan.points[::20]
     if name == "room.csv":
         np.savetxt(path, points, delimiter=",", header="x,y,z", comments="")
+    elif name == "room.npz":
+        np.savez(path, points=points)
     elif name == "room.ply":
         write_ply(path, dict(zip("xyz", points.T, strict=True)))
     else:

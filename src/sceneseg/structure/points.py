@@ -137,8 +137,8 @@ def _tile_keys(column: np.ndarray, row: np.ndarray | int) -> np.ndarray:
 
 def sample_points(labels: Labels) -> tuple[Points, Frame]:
     """The points, and the frame that they are in: that of the labels, turned so that most walls run along x and y."""
-    scan, frame = labels.scan, labels.frame
-    valid = valid_rows(scan.points)
+    scan, frame = labels.scan.visible(), labels.frame
+    valid = valid_rows(scan.points, scan.faces)
     rows = np.flatnonzero(valid)
     if len(rows) > _MAX_ROWS:
         rows = rows[np.random.default_rng(0).random(len(rows), np.float32) < _MAX_ROWS / len(rows)]

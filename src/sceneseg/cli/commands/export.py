@@ -15,7 +15,7 @@ def command(
             "-o",
             metavar="PATH",
             help="A .las, .laz, .ply, .glb, .json or .csv file; .svg or .png for a floor plan; "
-            ".dxf or .ifc for CAD and BIM; or a folder for one file per object. Repeatable.",
+            ".dxf or .ifc for CAD and BIM; .npz for embeddings; or a folder for one file per object. Repeatable.",
         ),
     ],
     form: Annotated[
@@ -36,15 +36,18 @@ def command(
 ) -> None:
     """Write a saved result in another format."""
     from sceneseg.cli.display import progress_bars, say
+    from sceneseg.core.errors import SceneSegError
     from sceneseg.core.progress import track
     from sceneseg.io.exports import choose_format
-    from sceneseg.io.folder import CLOUD
+    from sceneseg.io.folder import CLOUD, LABELS
     from sceneseg.io.writing import refuse_input
     from sceneseg.result import load_result
 
     filters: dict[str, Any] = {"classes": parse_classes(classes), "rooms": rooms or None, "min_score": min_score}
     formats = [choose_format(path, form) for path in out]
     refuse_input(out, result / CLOUD)
+    if any(path.resolve() == (result / LABELS).resolve() for path in out):
+        raise SceneSegError(f"{result / LABELS} holds the result itself. Write somewhere else.")
     with progress_bars():
         loaded = load_result(result)
         for path, name in zip(track(out, "Exporting"), formats, strict=True):

@@ -13,7 +13,7 @@ from sceneseg.io.read import read_scan
 # What the start of an export holds, for the formats in which scans come too.
 _LAS_RECORD = b"sceneseg".ljust(16, b"\0") + b"\1\0"
 _MARKS = {".ply": FORMAT_COMMENT.encode(), ".las": _LAS_RECORD, ".laz": _LAS_RECORD, ".glb": b'"format_version"'}
-_MARKS[".csv"] = b"id,name,score,points,"
+_MARKS |= {".csv": b"id,name,score,points,", ".npz": b"embeddings.npy"}
 _HEAD = 1 << 20  # bytes
 _SAMPLE = 500
 
