@@ -7,8 +7,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import huggingface_hub as hub
 import pytest
 from huggingface_hub import constants
+from typer.testing import CliRunner
 
 from sceneseg import SceneSegError
+from sceneseg.cli.app import app
 from sceneseg.vision.pretrained import REVISIONS, locate
 
 NAME = "facebook/sam-vit-base"
@@ -54,3 +56,16 @@ def test_no_connection_is_told_from_offline_mode(point_at, monkeypatch, offline,
         point_at(closed.getsockname()[1])
         with pytest.raises(SceneSegError, match=cause):
             locate(NAME)
+
+
+def test_fetched_models_serve_a_machine_without_a_network(point_at, tmp_path, monkeypatch):
+    (tmp_path / "hub").mkdir()
+    (tmp_path / "blob").write_text("weights")
+    (tmp_path / "hub/model.safetensors").symlink_to(tmp_path / "blob")  # as the hub's cache keeps files
+    monkeypatch.setattr("sceneseg.pipeline.downloads.default_models", lambda: {NAME: tmp_path / "hub"})
+    for _ in range(2):
+        assert CliRunner().invoke(app, ["fetch", "-o", str(tmp_path / "stick")]).exit_code == 0
+    (tmp_path / "blob").unlink()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("SCENESEG_MODELS", str(tmp_path / "stick"))
+    assert (locate(NAME) / "model.safetensors").read_text() == "weights"

@@ -1,6 +1,7 @@
 """Pretrained models: finding or downloading their files, and loading them quietly."""
 
 import errno
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from sceneseg.core.progress import stage
 REVISIONS = {
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "facebook/sam-vit-base": "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f",
     "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
 }
 _FILES = ("*.json", "*.txt", "model*.safetensors")
-_ADVICE = "fetch it on another machine (`sceneseg fetch`) and give its folder"
+_ADVICE = "run `sceneseg fetch -o FOLDER` on another machine, or give the model's folder"
 
 
 def locate(
@@ -25,12 +27,14 @@ def locate(
     files: Sequence[str] = _FILES,
     advice: str = _ADVICE,
 ) -> Path:
-    """A folder, else a model whose `needed` files are in the Hugging Face cache, else a download of its `files`.
+    """A folder, also under SCENESEG_MODELS; else the Hugging Face cache, if it has the `needed` files; else `files`
+    are downloaded.
 
     Only the download uses the network. If it fails, the error gives the cause and then the `advice`.
     """
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
+    for folder in (Path(name).expanduser(), Path(os.environ.get("SCENESEG_MODELS", "")).expanduser() / name):
+        if folder.is_dir():
+            return folder
     import huggingface_hub as hub
 
     revision = REVISIONS.get(name)
