@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
@@ -106,23 +106,6 @@ def thinned(splats: Splats, spacing: float) -> Splats:
     return replace(coarse, points=splats.points[kept[coarse.points]])
 
 
-def lens_of(camera: Camera, see_through: float, far: float) -> np.ndarray:
-    """float32 [7]: the intrinsics, then the near, see-through and far depths."""
-    return np.append(camera.intrinsics, [max(NEAR, 0.4 * see_through), see_through, far]).astype(np.float32)
-
-
-class Exposure(NamedTuple):
-    """The arguments of `render`."""
-
-    camera: Camera
-    see_through: float
-    far: float
-    blend: bool
-
-    def on_cpu(self, splats: Splats) -> Rendering:
-        return render(splats, self.camera, see_through=self.see_through, far=self.far, blend=self.blend)
-
-
 def render(
     splats: Splats, camera: Camera, *, see_through: float = 0.0, far: float = FAR, blend: bool = True
 ) -> Rendering:
@@ -135,9 +118,10 @@ def render(
     view = Rendering(
         np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
     )
-    lens = lens_of(camera, see_through, far)
+    near = max(NEAR, 0.4 * see_through)
+    lens = np.append(camera.intrinsics, [near, see_through]).astype(np.float32)
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
-    spans = splats.blocks.in_view(camera, lens[4], far)
+    spans = splats.blocks.in_view(camera, near, far)
     _draw(splats.discs, splats.points, spans, camera.pose.astype(np.float32, order="C"), lens, *buffers, 1 + blend)
     if blend and splats.detail:
         splats.detail.paint(view, camera, 2.5 * splats.usual_radius)

@@ -53,7 +53,7 @@ class Storey:
 def picture_cloud(result: Labels) -> tuple[Cloud, Frame]:
     """The cloud, and the frame that it is in."""
     scan = result.scan
-    valid = valid_rows(scan.visible().points)
+    valid = valid_rows(scan.visible().points, scan.faces)
     rows = np.flatnonzero(valid)
     if len(rows) > _MAX_ROWS:  # at random: a stride would draw stripes on a scanner's grid
         rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=_MAX_ROWS))]

@@ -30,7 +30,8 @@ def write(result: Labels, path: Path) -> None:
 
 def draw_preview(result: Labels) -> Image.Image:
     cloud, frame = picture_cloud(result)
-    detail = MeshDetail(result.scan, frame, valid_rows(result.scan.points)) if result.scan.texture else None
+    scan = result.scan
+    detail = MeshDetail(scan, frame, valid_rows(scan.points, scan.faces)) if scan.texture else None
     palette, storeys = class_colors(result), split_storeys(cloud, result.classes)
     rows = [_draw_storey(storey, detail, result, palette) for storey in storeys[-_MAX_STOREYS:]]
     legend = _draw_legend(result, cloud, palette)
