@@ -41,7 +41,7 @@ class Scene:
         self.scan = open_scan(source, options.frames)
         superpoints = open_superpoints(options.superpoints, len(self.scan))
         self.segmenter = load_segmenter(options)
-        config = self.segmenter.model.config
+        config = self.segmenter.config
         normals = config.architecture.inputs == "normals"
         preparation = Preparation(options.up, options.units, options.level, config.spacing, superpoints, normals, frame)
         self.working = prepare(self.scan, preparation)

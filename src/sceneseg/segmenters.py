@@ -1,22 +1,26 @@
-"""Which segmenter a model needs."""
+"""Which segmenter a model needs. The papers' own are imported only for their models."""
+
+from os import PathLike
 
 from sceneseg.core.options import Options
-from sceneseg.network.model import KIND, Model, load_model, model_folder, read_kind
-from sceneseg.papers.uniseg3d.segmenter import UniSeg3DSegmenter
+from sceneseg.network.folder import KIND, model_folder, read_kind
+from sceneseg.network.stored import StoredModel
 from sceneseg.pipeline.default import DefaultSegmenter
 from sceneseg.pipeline.segmenter import Segmenter
-
-_BY_INFERENCE = {"default": DefaultSegmenter, "paper": UniSeg3DSegmenter}
 
 
 def load_segmenter(options: Options) -> Segmenter:
     """A new segmenter for `options.model`, which is a folder or a loaded model. Weights are shared between calls."""
-    model = options.model
-    if not isinstance(model, Model):
-        folder = model_folder(model)
+    source = options.model
+    if source is None or isinstance(source, str | PathLike):
+        folder = model_folder(source)
         if read_kind(folder) != KIND:
             from sceneseg.papers.diff2scene.segmenter import Diff2SceneSegmenter
 
             return Diff2SceneSegmenter(folder, options)
-        model = load_model(folder, options.device)
-    return _BY_INFERENCE[model.config.inference](model, options)
+        source = StoredModel(folder, options.device)
+    if source.config.inference == "paper":
+        from sceneseg.papers.uniseg3d.segmenter import UniSeg3DSegmenter
+
+        return UniSeg3DSegmenter(source, options)
+    return DefaultSegmenter(source, options)

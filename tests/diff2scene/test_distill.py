@@ -38,7 +38,7 @@ def trained(capture, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for module in ("training.distill", "papers.diff2scene.segmenter"):
             patch.setattr(f"sceneseg.{module}.load_teacher", lambda *_: teacher)
-        patch.setattr("sceneseg.network.model.DEFAULT_FOLDER", write_small_default(folder / "default"))
+        patch.setattr("sceneseg.network.folder.DEFAULT_FOLDER", write_small_default(folder / "default"))
 
         def run(out=folder / "model", steps=60, **options):
             return distill(capture, out, scan=folder / "scan.npy", steps=steps, settings=SMALL, device="cpu", **options)

@@ -8,7 +8,8 @@ from tiny_training import write_small_default
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.vocabulary import SCANNET20
 from sceneseg.network.config import ONEFORMER3D, PAPER, ModelConfig
-from sceneseg.network.model import DEFAULT_FOLDER, load_model, pick_device, read_model, save_model
+from sceneseg.network.folder import DEFAULT_FOLDER
+from sceneseg.network.model import load_model, pick_device, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
 
 
@@ -53,7 +54,7 @@ def test_a_model_is_shared_until_it_changes(folder):
         (lambda folder: (folder / "config.json").unlink(), "has no config.json"),
         (lambda folder: (folder / "config.json").write_text("[1]"), "does not describe"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"version https://git-lfs"), "damaged"),
-        (lambda folder: edit_config(folder, format_version=2), "newer sceneseg"),
+        (lambda folder: edit_config(folder, format_version=99), "newer sceneseg"),
         (lambda folder: edit_config(folder, classes=["floor"]), "does not fit"),
         (lambda folder: edit_config(folder, architecture={"depth": 3}), "does not describe"),
     ],

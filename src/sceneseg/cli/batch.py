@@ -156,7 +156,7 @@ def run_here(jobs: Sequence[Job]) -> Iterator[Outcome]:
 def run_jobs(jobs: Sequence[Job], runner: Callable[[Sequence[Job]], Iterator[Outcome]] = run_here) -> Iterator[Outcome]:
     """Each job's outcome as it ends."""
     if jobs:
-        load_segmenter(jobs[0].analysis.checked())  # a mistake that would fail every scan is reported at once
+        _ = load_segmenter(jobs[0].analysis.checked()).model  # a mistake that would fail every scan is reported once
     yield from runner(jobs)
 
 

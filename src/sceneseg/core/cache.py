@@ -42,12 +42,12 @@ def content_key(*parts: object) -> str:
 
 @cache
 def code_key(*modules: str) -> str:
-    """A digest of the source of these modules and packages of sceneseg: a part of the key of what they compute."""
+    """A digest of the files of these modules and packages of sceneseg: a part of the key of what they compute."""
     files = []
     for module in modules:
         path = Path(__file__).parents[1].joinpath(*module.removeprefix("sceneseg.").split("."))
-        files += sorted(path.rglob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
-    return content_key(*(file.read_bytes() for file in files))
+        files += sorted(path.rglob("*")) if path.is_dir() else [path.with_suffix(".py")]
+    return content_key(*(file.read_bytes() for file in files if file.is_file() and "__pycache__" not in file.parts))
 
 
 def _path(kind: str, key: str) -> Path:
@@ -57,6 +57,10 @@ def _path(kind: str, key: str) -> Path:
 def _checksum(key: str, content: bytes | memoryview) -> bytes:
     """It ends each entry. A zip file's own checksums leave out its headers."""
     return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(4)
+
+
+def holds(kind: str, key: str) -> bool:
+    return os.path.exists(_path(kind, key))  # noqa: PTH110 (an unreadable folder must not raise)
 
 
 def load(kind: str, key: str) -> dict[str, np.ndarray] | None:

@@ -1,6 +1,7 @@
 """`Segments`: what every stage of the pipeline hands to the next."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -43,6 +44,21 @@ class Segments:
     def from_owner(cls, owner: np.ndarray, scores: np.ndarray, *arguments: Any, **keywords: Any) -> Self:
         """From each superpoint's mask (int [M], -1 for none)."""
         return cls(membership(owner, len(scores)), scores, *arguments, **keywords)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `arrays`."""
+        values: dict[str, Any] = dict(arrays)
+        columns, starts, shape = values.pop("columns"), values.pop("starts"), tuple(values.pop("shape").tolist())
+        values["masks"] = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape)
+        values["classes"], values["on_points"] = tuple(values["classes"].tolist()), bool(values["on_points"])
+        return cls(**values)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """For the disk cache."""
+        values = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "masks"}
+        values |= {"columns": self.masks.indices, "starts": self.masks.indptr, "shape": self.masks.shape}
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -64,7 +64,7 @@ def evaluate(
     elif not len(dataset := dataset.where(lambda entry: entry.labelled)):
         raise SceneSegError(f"{dataset.folder} has no labelled rooms to score. For test rooms, give --submission.")
     photos = [frames and dataset.photos_of(entry.name, frames) for entry in dataset.entries]
-    load_segmenter(Options(model=model, device=device, frames=frames))  # a bad model stops the run here
+    _ = load_segmenter(Options(model=model, device=device, frames=frames)).model  # a bad model stops the run here
     for entry in track(dataset.entries if check and len(dataset) > 1 else (), "Checking the rooms"):
         entry.read()
 
@@ -85,8 +85,7 @@ def evaluate(
 def analyze_room(room: Room, model: Model | str | Path | None, **options: Any) -> Scene:
     """A paper model gets a benchmark's room as it was trained on it: unturned, with the data set's superpoints."""
     settings: dict[str, Any] = {"up": room.up, "units": room.units}
-    masks = load_segmenter(Options(model=model, **options)).model
-    if masks.config.spacing is None:
+    if load_segmenter(Options(model=model, **options)).config.spacing is None:
         settings |= {"level": not room.upright, "superpoints": room.superpoints}
     return analyze(room.scan, model=model, **settings | {k: v for k, v in options.items() if v is not None})
 

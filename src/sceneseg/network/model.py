@@ -1,4 +1,4 @@
-"""Model folders: `model.safetensors` and `config.json`."""
+"""A network with its settings, and reading and writing its weights."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -12,13 +12,9 @@ from safetensors.torch import load_file, save
 from sceneseg.core.cache import content_key
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.files import atomic_path
-from sceneseg.network.config import Architecture, ModelConfig
+from sceneseg.network.config import ModelConfig
+from sceneseg.network.folder import CONFIG, FORMAT_VERSION, KIND, WEIGHTS, model_folder, read_config, undescribed
 from sceneseg.network.uniseg3d import UniSeg3D
-
-FORMAT_VERSION = 1
-KIND = "uniseg3d"
-DEFAULT_FOLDER = Path(__file__).parents[1] / "weights" / "default"
-WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +35,9 @@ class Model:
         settings = f"{repr(self.config)[:-1]}, trusted={taught})".encode()
         return content_key(settings, *(tensor.cpu().numpy() for tensor in self.network.state_dict().values()))
 
+    def load(self) -> "Model":
+        return self
+
     @property
     def text_encoder(self) -> str | None:
         """The name or folder of the model that embeds sentences for the text query."""
@@ -54,38 +53,6 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise SceneSegError(f"The device {name!r} is not available here. Try 'cpu'.") from error
-
-
-def model_folder(name: str | Path | None) -> Path:
-    folder = DEFAULT_FOLDER if name in (None, "default") else Path(str(name)).expanduser()
-    for file in (CONFIG, WEIGHTS):
-        if not (folder / file).is_file():
-            raise SceneSegError(f"{folder} is not a model: it has no {file}. Give 'default' or a model's folder.")
-    return folder.resolve()
-
-
-def _read_config(folder: Path) -> tuple[str, dict]:
-    """The kind of model in `config.json`, and its settings. This release must be able to read them."""
-    try:
-        settings = json.loads((folder / CONFIG).read_bytes())
-        version, kind = int(settings.pop("format_version")), settings.pop("kind")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
-    if version > FORMAT_VERSION:
-        raise SceneSegError(f"{folder} has model format {version}, which needs a newer sceneseg.")
-    return kind, settings
-
-
-def read_kind(folder: Path) -> str:
-    return _read_config(folder)[0]
-
-
-def read_settings(folder: Path, kind: str) -> dict:
-    """The content of `config.json`, checked to describe a `kind` of model."""
-    found, settings = _read_config(folder)
-    if found != kind:
-        raise SceneSegError(f"{folder} holds a {found} model, where a {kind} model is needed.")
-    return settings
 
 
 def read_weights(folder: Path, network: torch.nn.Module) -> None:
@@ -123,16 +90,12 @@ def save_model(model: Model, folder: str | Path, *, half: bool = False) -> None:
 def read_model(name: str | Path | None = None) -> Model:
     """A private copy on the CPU, free to be trained."""
     folder = model_folder(name)
-    settings = read_settings(folder, KIND)
+    config = read_config(folder)
     try:
-        architecture = Architecture(**_with_tuples(settings.pop("architecture")))
-        if not settings.pop("trusted", True):  # as 0.1.0 stored it
-            settings["taught"] = []
-        config = ModelConfig(architecture, **_with_tuples(settings))
         with torch.device("meta"):
             network = UniSeg3D(config, paper_heads=_stores_instance_head(folder))
     except (KeyError, TypeError, AttributeError, IndexError, RuntimeError) as error:
-        raise SceneSegError(f"{folder / CONFIG} does not describe a sceneseg model ({error!r}).") from error
+        raise undescribed(folder, error) from error
     read_weights(folder, network.to_empty(device="cpu"))
     return Model(config, network, folder)
 
@@ -149,7 +112,3 @@ def _load(folder: Path, device: torch.device, stamp: object) -> Model:
     model = read_model(folder)
     model.network.to(device).eval().requires_grad_(False)
     return model
-
-
-def _with_tuples(settings: dict) -> dict:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}

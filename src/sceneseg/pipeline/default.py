@@ -6,44 +6,67 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sceneseg.core import cache
 from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments
 from sceneseg.geometry.detail import detail_of
 from sceneseg.geometry.views import Photos
 from sceneseg.geometry.working import WorkingCopy
-from sceneseg.network.model import Model
-from sceneseg.pipeline.masks import click, grouping, tiling
-from sceneseg.pipeline.masks.encoding import encode
-from sceneseg.pipeline.masks.tiled import TiledNetwork
+from sceneseg.network.stored import ModelSource
 from sceneseg.pipeline.naming import Namer
 from sceneseg.vision.appearance import Appearance
 
 if TYPE_CHECKING:
+    from sceneseg.network.model import Model
+    from sceneseg.pipeline.masks.tiled import TiledNetwork
     from sceneseg.pipeline.search.finder import Finder
 
 
 class DefaultSegmenter:
-    """Implements `Segmenter`."""
+    """Implements `Segmenter`. The network and torch are loaded only for what the disk cache does not hold."""
 
-    def __init__(self, model: Model, options: Options) -> None:
-        self.model, self.options = model, options
+    def __init__(self, source: ModelSource, options: Options) -> None:
+        self.source, self.config, self.options = source, source.config, options
+
+    @cached_property
+    def model(self) -> "Model":
+        return self.source.load()
 
     @property
     def digest(self) -> str:
-        return self.model.digest
+        return self.source.digest
 
     def encode(self, working: WorkingCopy, photos: Photos | None) -> None:
         self.working, self.photos = working, photos
-        self.network = self._run_backbone()
+        code = cache.code_key("geometry", "network", "sparse", "pipeline.masks", "weights.masks", __name__)
+        self._key = cache.content_key(code, working.surface.digest, self.source.digest, self.options.device)
+        if not cache.holds("objects", self._key):
+            _ = self.network
 
-    def _run_backbone(self) -> TiledNetwork:
+    @cached_property
+    def network(self) -> "TiledNetwork":
+        from sceneseg.pipeline.masks import encoding, tiled, tiling
+
         surface = self.working.oriented
-        return TiledNetwork(self.model, surface, tiling.split(surface), encode)
+        return tiled.TiledNetwork(self.model, surface, tiling.split(surface), encoding.encode)
+
+    @cached_property
+    def _masks(self) -> tuple[Segments, Segments]:
+        """The network's objects and its candidates."""
+        stored = cache.load("objects", self._key), cache.load("candidates", self._key)
+        if stored[0] and stored[1]:
+            return Segments.from_arrays(stored[0]), Segments.from_arrays(stored[1])
+        from sceneseg.pipeline.masks import grouping
+
+        objects, candidates = self.network.joined(grouping.group), self.network.stacked(grouping.candidates)
+        cache.store("objects", self._key, objects.arrays())
+        cache.store("candidates", self._key, candidates.arrays())
+        return objects, candidates
 
     @cached_property
     def objects(self) -> Segments:
         """The objects before any vocabulary is chosen, with the network's class probabilities."""
-        found = self.network.joined(grouping.group)
+        found = self._masks[0]
         if self.options.quality != "high" or not len(found):
             return found
         from sceneseg.pipeline.masks.voting import collect_ballots, vote
@@ -55,7 +78,7 @@ class DefaultSegmenter:
     @cached_property
     def candidates(self) -> Segments:
         """Overlapping masks, best first, each scored by the chance that it is a whole object."""
-        return self.network.stacked(grouping.candidates)
+        return self._masks[1]
 
     @cached_property
     def appearance(self) -> Appearance:
@@ -76,7 +99,7 @@ class DefaultSegmenter:
             self.working.oriented,
             self.objects,
             self.appearance,
-            taught=self.model.config.taught_classes,
+            taught=self.config.taught_classes,
             known_need_images=self.options.quality != "fast",
             is_room=self.working.frame.is_room,
         )
@@ -91,9 +114,13 @@ class DefaultSegmenter:
         return self.namer.name_objects(classes)
 
     def propose(self) -> Segments:
+        from sceneseg.pipeline.masks import grouping
+
         return self.network.stacked(grouping.propose)
 
     def click(self, positive: Sequence[int], negative: Sequence[int]) -> Segments:
+        from sceneseg.pipeline.masks import click
+
         return self._with_network_name(*self.network.click(click.click, positive, negative))
 
     def find(self, sentence: str) -> Segments:

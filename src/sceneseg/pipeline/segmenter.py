@@ -1,14 +1,17 @@
 """What `Scene` asks of a method. The default one, UniSeg3D and Diff2Scene each implement it."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from sceneseg.core.segments import Segments
 from sceneseg.geometry.views import Photos
 from sceneseg.geometry.working import WorkingCopy
-from sceneseg.network.model import Model
+from sceneseg.network.config import ModelConfig
+
+if TYPE_CHECKING:
+    from sceneseg.network.model import Model
 
 
 class Segmenter(Protocol):
@@ -17,7 +20,11 @@ class Segmenter(Protocol):
     The surface has n points in M superpoints.
     """
 
-    model: Model  # the mask network, whose settings say how a scan is prepared for it
+    config: ModelConfig  # of the mask network; it says how a scan is prepared
+
+    @property
+    def model(self) -> "Model":
+        """The mask network, loaded on first use."""
 
     @property
     def digest(self) -> str:

@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.io.pickles import load_arrays
-from sceneseg.network.model import CONFIG, model_folder, read_settings, read_weights, write_folder
+from sceneseg.network.folder import CONFIG, model_folder, read_settings
+from sceneseg.network.model import read_weights, write_folder
 
 KIND = "odise"
 STRIDES = (4, 8, 16, 32)  # of the feature levels

@@ -13,7 +13,8 @@ from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments
 from sceneseg.core.vocabulary import is_stuff, resolve_classes
 from sceneseg.geometry.visibility import Sights
-from sceneseg.network.model import load_model
+from sceneseg.network.folder import model_folder
+from sceneseg.network.stored import StoredModel
 from sceneseg.papers.diff2scene.ensemble import BALANCE, Ensemble
 from sceneseg.papers.diff2scene.student import load_student
 from sceneseg.papers.diff2scene.teachers import TeacherSettings, load_teacher
@@ -28,7 +29,7 @@ class Diff2SceneSegmenter(DefaultSegmenter):
     def __init__(self, folder: Path, options: Options) -> None:
         if options.frames is None:
             raise SceneSegError(f"{folder} is a distilled model, which names a scan from its photos. Give --frames.")
-        super().__init__(load_model(None, options.device), options)
+        super().__init__(StoredModel(model_folder(None), options.device), options)
         self.student = load_student(folder, options.device)
         self.teacher = load_teacher(TeacherSettings.stored(self.student.config.teacher), str(self.model.device), folder)
         if self.teacher.space != self.student.config.space:
@@ -40,7 +41,7 @@ class Diff2SceneSegmenter(DefaultSegmenter):
     @property
     def digest(self) -> str:
         weights = (tensor.cpu().numpy() for tensor in self.student.state_dict().values())
-        return content_key(self.model.digest, self.student.config, *weights)
+        return content_key(self.source.digest, self.student.config, *weights)
 
     @cached_property
     def ensemble(self) -> Ensemble:

@@ -11,11 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.network.folder import CONFIG, model_folder, read_settings
 from sceneseg.network.model import (
-    CONFIG,
-    model_folder,
     pick_device,
-    read_settings,
     read_weights,
     write_folder,
 )

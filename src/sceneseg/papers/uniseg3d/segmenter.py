@@ -16,7 +16,8 @@ from sceneseg.vision.encoder import load_encoder
 class UniSeg3DSegmenter(DefaultSegmenter):
     """Gives the paper's own results. Other classes, and sentences without a text query, go the default way."""
 
-    def _run_backbone(self) -> TiledNetwork:
+    @cached_property
+    def network(self) -> TiledNetwork:
         surface = self.working.surface
         fits = tiling.fits_one_tile(surface.sizes)  # then it needs no normals, which tiling would compute
         tiles = [tiling.whole_tile(surface)] if fits else tiling.split(self.working.oriented)
