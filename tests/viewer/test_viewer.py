@@ -12,7 +12,9 @@ from known_scene import ROOM, TRUE, KnownScene, labelled
 from labelled_rooms import two_boxes
 
 from sceneseg import Editor, Scan, load_result, read_scan
+from sceneseg.cli.viewing import _make_session
 from sceneseg.core.frame import Frame
+from sceneseg.core.options import Options
 from sceneseg.io.exports import FORMATS
 from sceneseg.viewer import sight
 from sceneseg.viewer.actions import Actions, View
@@ -169,3 +171,17 @@ def test_the_page_lists_rooms():
     labels = opened(lambda: Editor(labelled(list(TRUE.items())))).run("state", {})["state"]["labels"]
     [room] = labels["rooms"]
     assert room["area"] == pytest.approx(3.6 * 2.9, abs=0.4) and labels["items"][2]["room"] == 0
+
+
+@pytest.mark.parametrize("opened_as", ["out", "room.npy"])
+def test_the_command_never_guesses_a_saved_frame_again(tmp_path, monkeypatch, opened_as):
+    frame, scan = replace(IDENTITY, scale=0.37), Scan(ROOM.points / 0.37)
+    np.save(tmp_path / "room.npy", scan.points)
+    replace(labelled([], scan), frame=frame).save(tmp_path / "out")
+    scales = []
+    monkeypatch.setattr("sceneseg.scene.Scene", lambda *_, frame: scales.append(frame.scale) or KnownScene())
+    session = _make_session(tmp_path / opened_as, Options(), None, tmp_path / "out", False)
+    session.open()
+    session.load_model()
+    session.close()
+    assert scales == [0.37] and session.describe()["high"][2] == pytest.approx(2.4, abs=0.05)

@@ -6,11 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sceneseg.cli.display import progress_bars, say, say_scan
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.frame import check_axis, check_units
+from sceneseg.core.frame import Frame, check_axis, check_units
 from sceneseg.core.options import Options
 from sceneseg.core.progress import stage
+from sceneseg.core.scan import Scan
 from sceneseg.editing import Editor
 from sceneseg.geometry.canonical import find_frame
 from sceneseg.io.folder import finish_save
@@ -59,22 +62,32 @@ def _make_session(
     with progress_bars(), stage("Reading"):
         saved = load_result(path) if path.is_dir() else None
         scan = saved.scan if saved else read_scan(path)
+        folder = out or (path if saved else path.with_name(f"{path.stem}_labels"))
+        finish_save(folder)
         axes = check_axis(analysis.up), check_units(analysis.units), analysis.level
-        frame = saved.frame if saved else find_frame(scan, *axes)
-    folder = out or (path if saved else path.with_name(f"{path.stem}_labels"))
-    finish_save(folder)
+        known = saved.frame if saved else _saved_frame(folder, scan) if axes == (None, None, True) else None
+        frame = known or find_frame(scan, *axes)
     with staging(folder):  # better to learn now than at the first edit that it cannot be written
         say_scan(scan, frame.assumed, scan.notes)
 
     def analyze() -> "Scene":
         from sceneseg.scene import Scene
 
-        return Scene(scan, analysis, frame=saved.frame if saved else None)
+        return Scene(scan, analysis, frame=known)
 
     def make_editor() -> Editor:
         return Editor(saved or analyze(), folder, classes=classes)
 
     return Session(scan, frame, path.resolve().name, make_editor, analyze, overwrite=overwrite)
+
+
+def _saved_frame(folder: Path, scan: Scan) -> Frame | None:
+    """The frame of the folder's result, if that is of this scan. A new guess might be worse."""
+    with suppress(SceneSegError):
+        earlier = load_result(folder)
+        if np.array_equal(earlier.scan.points, scan.points, equal_nan=True):
+            return earlier.frame
+    return None
 
 
 def _say_opened(session: Session) -> None:

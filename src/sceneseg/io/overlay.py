@@ -172,8 +172,10 @@ class Overlay(Generic[L]):
 
     @property
     def ids(self) -> list[int]:
-        """Those of the objects, rising, then those of the surfaces."""
-        return sorted((self.members.keys() | self._sources.keys()) - {-1}, key=lambda number: (number < 0, abs(number)))
+        """Those of the automatic objects in their order, then those of new objects, then those of the surfaces."""
+        shown = (self.members.keys() | self._sources.keys()) - {-1}
+        added = sorted(shown - self._objects.keys(), key=lambda number: (number < 0, abs(number)))
+        return [number for number in self._objects if number in shown] + added
 
     @property
     def edited(self) -> np.ndarray:
@@ -226,6 +228,9 @@ class Overlay(Generic[L]):
         else:
             score = source.score * (1 if self.reviewed[groups].all() else len(rows) / len(source.indices))
         item = self.outline(rows, self.name(number), score, number)
+        origin = self.source_of(number)
+        if origin and 2 * (self.base.instance[rows] == origin.id).sum() > len(rows):  # it keeps its embedding
+            item = replace(origin, id=number, name=item.name, score=score, box=item.box, indices=rows)
         self._known[number] = parts, item
         return item
 

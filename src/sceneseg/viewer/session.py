@@ -59,6 +59,7 @@ class Session:
         self.failure = ""  # why there are no labels
         self._editor: Editor | None = None
         self._trouble = ""  # what went wrong in the background
+        self._sent_to_save: object = None  # the latest overlay for which a save was started unasked
         self._progress: tuple[str, float | None] | None = "Analysing the scan", None
         self._background = ThreadPoolExecutor(1)
         self._show(scan, frame)
@@ -151,8 +152,9 @@ class Session:
     def keep_folder_current(self) -> None:
         """Save once the folder lacks the automatic labels. With those, its file of edits keeps it up to date."""
         state = self.editor.state
-        if state.folder is not None and state.lacks_base and not self._trouble:
-            self.later(lambda: state.lacks_base and not self._trouble and self.save())  # type: ignore[func-returns-value]
+        if state.folder is not None and state.lacks_base and self._sent_to_save is not state.overlay:
+            self._sent_to_save = state.overlay
+            self.later(self.save)
 
     def describe(self) -> Json:
         """What a page needs once, before it asks for the vertices."""
