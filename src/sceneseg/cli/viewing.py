@@ -19,6 +19,7 @@ from sceneseg.geometry.canonical import find_frame
 from sceneseg.io.folder import finish_save
 from sceneseg.io.read import read_scan
 from sceneseg.io.writing import staging
+from sceneseg.pipeline.frame import check_frames
 from sceneseg.result import load_result
 from sceneseg.viewer.server import Server
 from sceneseg.viewer.session import Session
@@ -66,9 +67,9 @@ def _make_session(
         finish_save(folder)
         axes = check_axis(analysis.up), check_units(analysis.units), analysis.level
         known = saved.frame if saved else _saved_frame(folder, scan) if axes == (None, None, True) else None
-        frame = known or find_frame(scan, *axes)
+        frame = known or find_frame(scan, *axes, check_frames)
     with staging(folder):  # better to learn now than at the first edit that it cannot be written
-        say_scan(scan, frame.assumed, scan.notes)
+        say_scan(scan, frame.assumed, scan.notes + frame.notes)
 
     def analyze() -> "Scene":
         from sceneseg.scene import Scene
@@ -94,7 +95,8 @@ def _say_opened(session: Session) -> None:
     if not session.is_open:
         return say(f"error: {session.failure} The page can try again. Stop with Ctrl-C.")
     editor = session.editor
-    later = [note for note in editor.scene.notes if note not in editor.scan.notes] if editor.scene else []
+    said = editor.scan.notes + session.listing.drawing.frame.notes
+    later = [note for note in editor.scene.notes if note not in said] if editor.scene else []
     for note in later + editor.notes:
         say(f"note: {note}")
     say(f"Ready. Edits are kept in {editor.folder}. Stop with Ctrl-C.")

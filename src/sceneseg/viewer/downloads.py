@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
     "plan": "A floor plan",
     "preview": "A picture of the labels",
     "objects": "One PLY for each object",
+    "embeddings": "Each object's embedding, for search in other programs",
     "dxf": "A floor plan for CAD",
     "ifc": "Rooms, walls and openings for BIM",
 }
@@ -61,7 +62,7 @@ def alone(result: Result, item: SceneObject) -> Result:
     columns = {
         name: column[rows]
         for name, column in vars(scan).items()
-        if name in ("points", "colors", "normals", "intensity") and column is not None
+        if name not in ("faces", "viewpoints") and isinstance(column, np.ndarray)
     }
     fields = {name: column[rows] for name, column in scan.fields.items()}
     part = replace(scan, faces=faces, texture=texture, fields=fields, **columns)

@@ -56,7 +56,7 @@ class Drawing:
 
 
 def make_drawing(scan: Scan, frame: Frame, max_discs: int = MAX_DISCS) -> Drawing:
-    valid = valid_rows(scan.points)
+    valid = valid_rows(scan.visible().points, scan.faces)
     xyz = np.where(valid[:, None], frame.to_canonical(scan.points), np.nan).astype(np.float32)
     faces = None if scan.faces is None else np.flatnonzero(valid[scan.faces].all(1))
     discs, vertices = _discs(scan, xyz, np.flatnonzero(valid), faces, max_discs)
