@@ -17,6 +17,7 @@ from sceneseg.core.vocabulary import resolve_classes
 from sceneseg.geometry.boxes import fit_box
 from sceneseg.geometry.working import Preparation, prepare
 from sceneseg.io.inputs import Source, open_photos, open_scan, open_superpoints
+from sceneseg.pipeline.frame import check_frames
 from sceneseg.result import Result
 from sceneseg.segmenters import load_segmenter
 
@@ -43,11 +44,15 @@ class Scene:
         self.segmenter = load_segmenter(options)
         config = self.segmenter.config
         normals = config.architecture.inputs == "normals"
-        preparation = Preparation(options.up, options.units, options.level, config.spacing, superpoints, normals, frame)
+        preparation = Preparation(
+            options.up, options.units, options.level, config.spacing, superpoints, normals, frame, check_frames
+        )
         self.working = prepare(self.scan, preparation)
         self.frame = self.working.frame
         self.photos, notes = open_photos(options.frames, self.working)
-        self.notes = tuple(dict.fromkeys(self.scan.notes + notes))  # how the scan and its frames were read
+        self.notes = tuple(
+            dict.fromkeys(self.scan.notes + self.frame.notes + notes)
+        )  # how the scan and its frames were read
         self.segmenter.encode(self.working, self.photos)
 
     def __repr__(self) -> str:

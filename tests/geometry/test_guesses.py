@@ -5,6 +5,7 @@ import pytest
 from box_rooms import box_room
 from scipy.spatial.transform import Rotation
 
+from sceneseg import analyze
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.frame import METRES, metres_in
 from sceneseg.core.scan import Scan
@@ -140,3 +141,11 @@ def test_what_a_tripod_saw_from_afar_is_kept():
 def test_real_unusual_spaces(shared_data, path):
     frame = find_frame(read_scan(shared_data / path))
     assert (frame.assumed, frame.is_room) == ("z up, metres", True)
+
+
+def test_analyze_notes_what_is_no_room_and_leaves_out_what_is_invisible():
+    ball = np.random.default_rng(0).normal(size=(3000, 3))
+    ball = np.vstack([0.3 * ball / np.linalg.norm(ball, axis=1, keepdims=True), np.zeros((500, 3))])
+    scene = analyze(ball)
+    assert any("no room" in note for note in scene.notes)
+    np.testing.assert_array_equal(scene.working.rows >= 0, np.arange(3500) < 3000)
