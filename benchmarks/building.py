@@ -37,6 +37,8 @@ def assemble(rooms: list[Room], storeys: int, count: int) -> Scan:
             corner[:2] = 0, reached[1]
         xyz = find_frame(room.scan, room.up, room.units).to_canonical(room.scan.points)
         xyz[:, :2] -= np.nanmin(xyz[:, :2], 0)
+        if "floor" in room.classes and (floor := room.semantic == room.classes.index("floor")).any():
+            xyz[:, 2] -= np.nanmedian(xyz[floor, 2])  # the rooms of a storey share a floor
         sources = np.arange(count) % len(xyz)
         points[number] = xyz[sources] + corner + random.normal(0, NOISE, (count, 3))
         if room.scan.colors is not None:

@@ -6,7 +6,7 @@ import torch
 
 from sceneseg.datasets.synthetic import generate_room
 from sceneseg.network.model import load_model
-from sceneseg.pipeline.masks.click import click
+from sceneseg.pipeline.masks.correction import click
 from sceneseg.pipeline.masks.encoding import encode
 from sceneseg.pipeline.masks.grouping import group, propose
 from sceneseg.training.example import prepare_room

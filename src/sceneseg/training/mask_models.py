@@ -1,13 +1,13 @@
 """Fit the small models in `weights/masks` to the default network's answers on generated rooms.
 
-    python -m sceneseg.training.mask_models [--rooms 60] [--model FOLDER] [--output FOLDER]
+    python -m sceneseg.training.mask_models [--rooms 40] [--model FOLDER] [--output FOLDER]
 
 The network makes fewer mistakes on generated rooms than on real ones. So that the models see as many, each room is
 distorted, and is read by copies of the network whose weights carry noise.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -27,15 +27,18 @@ from sceneseg.datasets.synthetic import generate_room
 from sceneseg.network.model import Model, load_model
 from sceneseg.pipeline.masks import rating
 from sceneseg.pipeline.masks.candidates import find_candidates
-from sceneseg.pipeline.masks.encoding import encode
+from sceneseg.pipeline.masks.correction import Corrector
+from sceneseg.pipeline.masks.encoding import Encoded, encode
 from sceneseg.pipeline.masks.evidence import Evidence
+from sceneseg.pipeline.masks.grouping import Choice
 from sceneseg.pipeline.masks.perceptron import FOLDER, Perceptron
 from sceneseg.training.example import majority, prepare_room
 from sceneseg.training.generated import SPACING, degraded
+from sceneseg.training.simulated_clicks import examples
 
 STRETCH = 0.12  # the spread of the logarithm of each axis's scale
 WARP, WAVELENGTH = 0.04, 1.5  # metres
-WEIGHT_NOISE = 0.25  # the most, relative to a layer's own spread
+WEIGHT_NOISE = 0.1, 0.5  # the least and most, relative to a layer's own spread
 _WIDTH, _BATCH, _RATE, _DECAY = 64, 256, 5e-3, 0.05
 _SOFTNESS = 0.02  # an IoU this near a threshold is partly on both sides
 
@@ -44,6 +47,7 @@ _SOFTNESS = 0.02  # an IoU this near a threshold is partly on both sides
 class Sample:
     """A room's G true objects, and what a network says of it."""
 
+    encoded: Encoded
     evidence: Evidence
     objects: np.ndarray  # int [n]: the object of each working point, or -1
 
@@ -55,8 +59,9 @@ class Sample:
         return (shared / ((masks @ surface.sizes)[:, None] + truth.sum(1) - shared)).max(1, initial=0)
 
 
-def distorted(room: Room, rng: np.random.Generator) -> tuple[Surface, np.ndarray]:
+def distorted(room: Room, seed: int) -> tuple[Surface, np.ndarray]:
     """The room degraded, stretched, warped and recoloured, and the object of each of its working points."""
+    rng = np.random.default_rng([seed, 2])
     room = degraded(room, rng)
     points = room.scan.points * np.exp(rng.normal(0, STRETCH, 3))
     waves = np.sin(points @ rng.normal(0, 2 * np.pi / WAVELENGTH / 3**0.5, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
@@ -66,8 +71,9 @@ def distorted(room: Room, rng: np.random.Generator) -> tuple[Surface, np.ndarray
     return surface, majority(rows[rows >= 0], room.instance[rows >= 0], len(surface.xyz))
 
 
-def perturbed(model: Model, noise: float, seed: int) -> Model:
-    """A copy whose backbone's kernels carry `noise` times their own spread."""
+def perturbed(model: Model, seed: int) -> Model:
+    """A copy whose backbone's kernels carry noise."""
+    noise = np.random.default_rng(seed).uniform(*WEIGHT_NOISE)
     network, generator = deepcopy(model.network), torch.Generator().manual_seed(seed)
     for weight in network.backbone.parameters():
         if weight.ndim > 1:
@@ -75,11 +81,9 @@ def perturbed(model: Model, noise: float, seed: int) -> Model:
     return Model(model.config, network)
 
 
-def make_samples(rooms: Iterable[Room], model: Model) -> Iterator[Sample]:
-    for number, room in enumerate(rooms):
-        rng = np.random.default_rng(number)
-        surface, objects = distorted(room, rng)
-        yield Sample(Evidence.of(encode(perturbed(model, rng.uniform(0, WEIGHT_NOISE), number), surface)), objects)
+def make_sample(surface: Surface, objects: np.ndarray, model: Model, seed: int) -> Sample:
+    encoded = encode(perturbed(model, seed), surface)
+    return Sample(replace(encoded, model=model), Evidence.of(encoded), objects)  # the two share their decoder
 
 
 @torch.enable_grad()
@@ -112,15 +116,35 @@ def fit_rating(samples: Sequence[Sample], steps: int = 1500) -> Perceptron:
     return fit_perceptron(inputs, targets, steps=steps, noise=0.3)
 
 
+def fit_clicks(samples: Sequence[Sample], rater: Perceptron, objects: int = 16, steps: int = 6000) -> Perceptron:
+    """In rounds: each corrects masks with the model of the one before, and so meets that model's own mistakes."""
+    rng, found = np.random.default_rng(0), list[tuple[np.ndarray, np.ndarray]]()
+    model = None
+    for turn, part in enumerate((samples[::8], samples[1::3], [*samples[::3], *samples[2::3]])):
+        for sample in part:
+            masks = find_candidates(sample.evidence)
+            if masks.shape[0]:
+                corrector = Corrector(
+                    sample.encoded, Choice(sample.evidence, masks, rater(rating.describe(sample.evidence, masks)))
+                )
+                found += examples(corrector, sample.objects, objects, model, rng)
+        inputs, answers = (np.concatenate(column) for column in zip(*found, strict=True))
+        model = fitted = fit_perceptron(inputs, answers[:, None], steps=steps // 3 ** (2 - turn) + 10, noise=0.1)
+    return fitted
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rooms", type=int, default=60, help="the default network never saw the first 60")
+    parser.add_argument("--rooms", type=int, default=40, help="the default network never saw the first 60")
     parser.add_argument("--model")
     parser.add_argument("--output", type=Path, default=FOLDER)
     given = parser.parse_args()
-    rooms = map(generate_room, track(range(given.rooms), "Reading generated rooms"))
-    samples = list(make_samples(rooms, load_model(given.model, "cpu")))
-    fit_rating(samples).save(given.output / "rating.safetensors")
+    model, seeds = load_model(given.model, "cpu"), track(range(given.rooms), "Reading generated rooms")
+    samples = [make_sample(*distorted(generate_room(seed), seed), model, seed) for seed in seeds]
+    rater = fit_rating(samples)
+    clicks = fit_clicks(samples, rater)
+    rater.save(given.output / "rating.safetensors")
+    clicks.save(given.output / "clicks.safetensors")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,22 @@ import torch
 from scipy import sparse
 
 from sceneseg.core.surface import Surface
+from sceneseg.geometry.measures import contacts, measure
 from sceneseg.pipeline.masks.encoding import Encoded
 
 THING = 0.1  # the mask of a superpoint that is less likely than this to be a thing is not read
 _LEAST_LOGIT = -3.0  # lower ones count as zero probability
 _OWN_LOGIT = 2.0  # the least that a superpoint gives itself
+
+
+@dataclass(frozen=True, eq=False)
+class Borders:
+    """The E pairs of superpoints that touch."""
+
+    first: np.ndarray  # int [E]
+    second: np.ndarray
+    lengths: np.ndarray  # [E], metres
+    values: dict[str, np.ndarray]  # [E] each: signs that an object ends there, or does not
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +77,25 @@ class Evidence:
             return np.zeros((len(self.sizes), 3), np.float32)
         sums = np.stack([np.bincount(self.surface.superpoints, channel) for channel in rgb.T], 1)
         return np.sqrt(sums / self.sizes[:, None] / 255).astype(np.float32)
+
+    @cached_property
+    def borders(self) -> Borders:
+        pairs, facings = sparse.triu(contacts(self.surface)).tocoo(), measure(self.surface).facings
+        a, b, roots = pairs.row, pairs.col, np.sqrt(self.probabilities)
+        step = self.surface.centers[b] - self.surface.centers[a]
+        bend = np.vecdot(facings[a] - facings[b], step) / (np.linalg.norm(step, axis=1) + 1e-6)
+        affinity = (self.affinity + self.affinity.T)[a, b] / 2 if len(a) else pairs.data
+        values = {
+            "affinity": affinity,
+            "cut": affinity < 0.5,
+            "class": np.vecdot(roots[a], roots[b]),
+            "color": np.linalg.norm(self.colors[a] - self.colors[b], axis=1),
+            "concave": bend.clip(min=0),
+            "convex": (-bend).clip(min=0),
+            "stuff": 1 - np.minimum(self.thing[a], self.thing[b]),
+            "votes": np.linalg.norm(self.votes[a] - self.votes[b], axis=1).clip(max=0.5),
+        }
+        return Borders(a, b, pairs.data, values)
 
     def shares(self, masks: sparse.csr_array) -> sparse.csr_array:
         """[K, M]: each superpoint's share of each mask. A product with it is a mean over the masks' points."""

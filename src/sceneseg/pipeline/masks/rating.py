@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sceneseg.core.segments import membership
-from sceneseg.geometry.measures import contacts, measure
+from sceneseg.geometry.measures import measure
 from sceneseg.pipeline.masks.evidence import Evidence, above
 from sceneseg.pipeline.masks.perceptron import Features, as_table, shipped
 
@@ -127,29 +127,12 @@ def _shape(evidence: Evidence, masks: sparse.csr_array) -> Features:
 
 def _borders(evidence: Evidence, masks: sparse.csr_array) -> Features:
     """Means over the contacts between superpoints: those on a mask's outline, and those within it."""
-    surface, count = evidence.surface, len(evidence.sizes)
-    pairs, parts = sparse.triu(contacts(surface)).tocoo(), measure(surface)
-    a, b, lengths = pairs.row, pairs.col, pairs.data
-    ends = sparse.csr_array(masks @ (membership(a, count) + membership(b, count)))
-    within = above(ends, 1.5)
-
-    step = surface.centers[b] - surface.centers[a]
-    bend = np.vecdot(parts.facings[a] - parts.facings[b], step) / (np.linalg.norm(step, axis=1) + 1e-6)
-    affinity = (evidence.affinity + evidence.affinity.T)[a, b] / 2 if len(a) else lengths
-    roots = np.sqrt(evidence.probabilities)
-    values = {
-        "affinity": affinity,
-        "cut": affinity < 0.5,
-        "class": np.vecdot(roots[a], roots[b]),
-        "color": np.linalg.norm(evidence.colors[a] - evidence.colors[b], axis=1),
-        "concave": bend.clip(min=0),
-        "convex": (-bend).clip(min=0),
-        "stuff": 1 - np.minimum(evidence.thing[a], evidence.thing[b]),
-        "votes": np.linalg.norm(evidence.votes[a] - evidence.votes[b], axis=1).clip(max=0.5),
-    }
-    features = {}
-    for side, edges in {"outline": above(ends, 0.5) - within, "seam": within}.items():
-        total = edges @ lengths
-        features[f"{side} length"] = np.log(total / np.sqrt(masks @ parts.areas) + 0.2)
-        features |= {f"{side} {name}": edges @ (value * lengths) / (total + 1e-3) for name, value in values.items()}
+    borders, count, areas = evidence.borders, len(evidence.sizes), masks @ measure(evidence.surface).areas
+    ends = sparse.csr_array(masks @ (membership(borders.first, count) + membership(borders.second, count)))
+    within, features = above(ends, 1.5), {}
+    for side, pairs in {"outline": above(ends, 0.5) - within, "seam": within}.items():
+        length = pairs @ borders.lengths
+        features[f"{side} length"] = np.log(length / np.sqrt(areas) + 0.2)
+        for name, values in borders.values.items():
+            features[f"{side} {name}"] = pairs @ (values * borders.lengths) / (length + 1e-3)
     return features
