@@ -147,7 +147,7 @@ class Corrector:
         return distances
 
     def _links(self, state: Clicks, piece: int, wanted: bool) -> Features:
-        """[M] each: how like and how near the superpoints are to the click, its rivals (the other sign) and the mask."""
+        """[M] each: how like and near superpoints are to the click, its rivals (the other sign) and the mask."""
         evidence, own = self.evidence, self.superpoints[[piece]]
         opposed = self.superpoints[state.signed(not wanted)]
         held = np.bincount(self.superpoints, self.sizes * state.mask, len(evidence.sizes)).astype(np.float32)
