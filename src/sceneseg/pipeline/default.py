@@ -13,6 +13,7 @@ from sceneseg.geometry.detail import detail_of
 from sceneseg.geometry.views import Photos
 from sceneseg.geometry.working import WorkingCopy
 from sceneseg.network.stored import ModelSource
+from sceneseg.pipeline.masks.edges import straighten
 from sceneseg.pipeline.naming import Namer
 from sceneseg.vision.appearance import Appearance
 
@@ -111,7 +112,7 @@ class DefaultSegmenter:
         return Finder(self.namer)
 
     def segment(self, classes: Sequence[str] | None) -> Segments:
-        return self.namer.name_objects(classes)
+        return straighten(self.working.oriented, self.namer.name_objects(classes))
 
     def propose(self) -> Segments:
         from sceneseg.pipeline.masks import grouping
@@ -119,15 +120,15 @@ class DefaultSegmenter:
         return self.network.stacked(grouping.propose)
 
     def click(self, positive: Sequence[int], negative: Sequence[int]) -> Segments:
-        from sceneseg.pipeline.masks import click
+        from sceneseg.pipeline.masks import correction
 
-        return self._with_network_name(*self.network.click(click.click, positive, negative))
+        return self._with_network_name(*self.network.click(correction.click, positive, negative))
 
     def find(self, sentence: str) -> Segments:
-        return self.finder.find(sentence)
+        return straighten(self.working.oriented, self.finder.find(sentence))
 
     def relevance(self, sentence: str) -> np.ndarray:
-        found = self.find(sentence)
+        found = self.finder.find(sentence)
         return (found.masks.T @ found.scores).astype(np.float32)[self.working.surface.superpoints]
 
     def embed_text(self, text: str) -> np.ndarray:
