@@ -25,11 +25,9 @@ def _heading(xy: np.ndarray) -> float:
         return (along[:, -1 - loose] - along[:, loose]).reshape(2, -1).sum(0).round(6)
 
     coarse = np.radians(np.arange(0, 90, 3.0))
-    lengths = sides(coarse)
-    if lengths[0] <= lengths.min() + _SQUARE:
-        return 0.0
-    fine = coarse[lengths.argmin()] + np.radians([0, -0.5, 0.5, -1, 1, -1.5, 1.5])
-    return fine[sides(fine).argmin()]
+    fine = coarse[sides(coarse).argmin()] + np.radians([0, -0.5, 0.5, -1, 1, -1.5, 1.5])
+    lengths = sides(fine)
+    return 0.0 if sides(np.zeros(1))[0] <= lengths.min() + _SQUARE else fine[lengths.argmin()]
 
 
 def _bulk(values: np.ndarray) -> tuple[float, float]:
