@@ -50,9 +50,7 @@ class Scene:
         self.working = prepare(self.scan, preparation)
         self.frame = self.working.frame
         self.photos, notes = open_photos(options.frames, self.working)
-        self.notes = tuple(
-            dict.fromkeys(self.scan.notes + self.frame.notes + notes)
-        )  # how the scan and its frames were read
+        self.notes = tuple(dict.fromkeys(self.scan.notes + self.frame.notes + notes))  # how the input was read
         self.segmenter.encode(self.working, self.photos)
 
     def __repr__(self) -> str:
