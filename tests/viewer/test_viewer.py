@@ -127,7 +127,7 @@ def test_the_scan_is_drawn_again_in_the_frame_that_the_analysis_finds():
     assert actions.session.describe()["high"][2] > 2.3
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [name for name in FORMATS if name != "embeddings"])  # these labels have none
 def test_every_format_can_be_downloaded(actions, format):
     if format == "ifc":
         pytest.importorskip("ifcopenshell")
