@@ -89,7 +89,7 @@ class DefaultSegmenter:
             image_model=self.options.image_model,
             photos=self.photos,
             quality=self.options.quality,
-            device=str(self.model.device),
+            device=self.options.device or "auto",
             detail=partial(detail_of, self.working),
             detail_key=self.working.key,
         )
