@@ -40,3 +40,13 @@ def write_small_default(folder, classes=CLASSES):
     config = ModelConfig(replace(DEFAULT, **SMALL), classes, stuff, None, "nothing", "none", "default", 0.02, ())
     save_model(Model(config, UniSeg3D(config)), folder)
     return folder
+
+
+def write_classes_only(path, room):
+    """A PLY with `scalar_semantic` and no objects, as an annotation tool saves it."""
+    columns = ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue", "float scalar_semantic"]
+    header = ["ply", "format ascii 1.0", *(f"comment class {k} {name}" for k, name in enumerate(room.classes))]
+    header += [f"element vertex {len(room.scan)}", *(f"property {column}" for column in columns), "end_header"]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rows = np.column_stack([room.scan.points, room.scan.colors, room.semantic])
+    np.savetxt(path, rows, "%.6g", header="\n".join(header), comments="")

@@ -9,7 +9,7 @@ import pytest
 import torch
 from labelled import CLASSES, box_room, write_own, write_scannet
 from released import OpenClipText, backbone_shapes, random_tensors, write_tokenizer
-from tiny_training import SMALL, SMALL_SETTINGS, box_dataset, dataset_of, write_small_default
+from tiny_training import SMALL, SMALL_SETTINGS, box_dataset, dataset_of, write_classes_only, write_small_default
 from typer.testing import CliRunner
 
 import sceneseg
@@ -42,12 +42,14 @@ def start(tmp_path_factory):
     return write_small_default(tmp_path_factory.mktemp("start"))
 
 
-def test_one_class_is_enough(start, tmp_path):
+def test_one_class_without_object_labels_is_enough(start, tmp_path):
     valves = np.where(ROOM.instance == 3, 2, -1)
-    write_own(tmp_path / "data", replace(ROOM, classes=("wall", "pump", "Valve"), semantic=valves, instance=valves))
+    write_classes_only(tmp_path / "data/room.ply", replace(ROOM, classes=("wall", "pump", "Valve"), semantic=valves))
     arguments = tmp_path / "data", "-o", tmp_path / "model", "--from", start, "--steps", 80
     arguments += "--set", "schedule.rate=5e-3", "--set", "run.freeze_norms=false"  # as it starts untrained
-    assert "Training 100%  step 80" in command(*arguments)
+    said = command(*arguments)
+    assert "Training 100%  step 80" in said
+    assert float(re.search(r"on the training rooms.*\n +Valve +([\d.]+)\nWrote .* Use it", said)[1]) > 80
 
     after = read_model(tmp_path / "model")
     assert (after.config.classes, after.config.stuff, after.config.taught_classes) == (("Valve",), (), ("Valve",))
@@ -129,9 +131,9 @@ def test_what_resembles_no_reviewed_object_is_background():
     example = make_example(room, None, ())
     truth = np.zeros(len(example.sizes), int)
     truth[ROOM.superpoints] = ROOM.semantic % 5  # a first model that is right, and says "none" to the fourth box
-    suspects = background.lookalikes([(example, truth)], room.classes, CLASSES)
-    assert suspects.tolist() == [False, False, True, True, False]
-    completed = background.with_background(example, truth, suspects)
+    alike = background.lookalikes([(example, truth)], room.classes, CLASSES)
+    assert alike.tolist() == [False, False, True, True, False]
+    completed = background.with_background(example, truth, alike)
     assert (completed.known[ROOM.superpoints] == ~np.isin(ROOM.instance, [1, 2])).all()
     assert (completed.semantic[ROOM.superpoints] == np.where(ROOM.instance == 0, 0, -1)).all()
 
@@ -142,7 +144,10 @@ def test_held_out_rooms_choose_the_model(start, tmp_path):
     watch = {"watch": lambda step, figures: scores.append(figures.get("validation")), "say": said.append}
     train(dataset, tmp_path, origin=Origin(start), steps=12, settings=settings, **watch)
     scores = [score for score in scores if score is not None]
-    assert said == ["Rooms: 1 to train on, 1 to validate on. Classes: wall, floor, chair, table."]
+    assert said[:2] == [
+        "Rooms: 1 to train on, 1 to validate on. Classes: wall, floor, chair, table.",
+        "IoU in percent, on the validation rooms:",
+    ]
     assert len(scores) == 4
     assert len(set(scores)) > 1
     best = read_model(tmp_path)
@@ -225,6 +230,7 @@ def test_mistakes_stop_the_run_before_it_writes(start, tmp_path):
     torch.save({"weight": torch.zeros(1)}, tmp_path / "other.pth")
     for data, arguments, message in [
         ("data", ["--recipe", "papers"], "fine-tune, paper"),
+        ("data", ["--recipe", "teach", "--steps", 5], "takes no --steps"),
         ("data", ["--recipe", "paper-second-stage"], "--from"),
         ("data", ["--recipe", "paper", "--backbone", tmp_path / "other.pth"], r"other\.pth has no input_conv"),
         ("data", ["--from", start, "--backbone", tmp_path / "other.pth"], "for a new network"),
@@ -234,10 +240,11 @@ def test_mistakes_stop_the_run_before_it_writes(start, tmp_path):
         with pytest.raises(SceneSegError, match=message):
             command(tmp_path / data, "-o", tmp_path / "model", *arguments)
     assert not (tmp_path / "model").exists()
-    with pytest.raises(SceneSegError, match="already holds a model"):
-        command(tmp_path / "data", "-o", start, "--from", start)
-    with pytest.raises(SceneSegError, match="Cannot write"):
-        command(tmp_path / "data", "-o", tmp_path / "other.pth", "--from", start)
+    for recipe in ("teach", "fine-tune"):
+        with pytest.raises(SceneSegError, match="already holds a model"):
+            command(tmp_path / "data", "-o", start, "--from", start, "--recipe", recipe)
+        with pytest.raises(SceneSegError, match="Cannot write"):
+            command(tmp_path / "data", "-o", tmp_path / "other.pth", "--from", start, "--recipe", recipe)
 
 
 def test_pseudo_masks_come_from_sam3d(tmp_path, monkeypatch):

@@ -47,6 +47,21 @@ DEFAULT = Architecture(
 
 
 @dataclass(frozen=True)
+class CorrectionConfig:
+    """One round of teaching. It reads the probabilities of the K classes that the model had until then."""
+
+    classes: tuple[str, ...]  # the C classes whose odds it shifts
+    added: tuple[str, ...]  # those that were not among the K, and now follow them
+    groups: tuple[int, ...]  # for each of the K and the added: the one of `classes` that it is or falls under, or -1
+    own: tuple[int, ...]  # for each of `classes`: its own place among the K and the added
+    taught: tuple[str, ...] = ()  # those that it decides alone, with no image model
+    vocabulary: tuple[str, ...] = ()  # all of the data's classes, in their order
+    landmarks: int = 0
+    features: int = 0
+    key: str = ""  # of the data and the model that it was made from
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     architecture: Architecture
     classes: tuple[str, ...]
@@ -57,11 +72,18 @@ class ModelConfig:
     inference: Literal["paper", "default"] = "paper"  # the rule that turns masks into objects
     spacing: float | None = None  # metres between working points; None keeps every point
     taught: tuple[str, ...] | None = field(default=None, repr=False)  # see `taught_classes`; None for all
+    corrections: tuple[CorrectionConfig, ...] = field(default=(), repr=False)
 
     @property
     def taught_classes(self) -> tuple[str, ...]:
         """The classes that were learnt from real labels. The network alone names them, with no image model."""
-        return self.classes if self.taught is None else self.taught
+        own = self.classes if self.taught is None else self.taught
+        return tuple(dict.fromkeys([*own, *(name for each in self.corrections for name in each.taught)]))
+
+    @property
+    def own_vocabulary(self) -> tuple[str, ...]:
+        """The classes of all the data that it was taught with."""
+        return tuple(name for each in self.corrections for name in each.vocabulary)
 
     @property
     def things(self) -> list[int]:

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.network.config import Architecture, ModelConfig
+from sceneseg.network.config import Architecture, CorrectionConfig, ModelConfig
 
 FORMAT_VERSION = 2
 KIND = "uniseg3d"
@@ -51,6 +51,7 @@ def read_config(folder: Path) -> ModelConfig:
         architecture = Architecture(**_with_tuples(settings.pop("architecture")))
         if not settings.pop("trusted", True):  # format 1 said only whether every class was taught
             settings["taught"] = []
+        settings["corrections"] = [CorrectionConfig(**_with_tuples(each)) for each in settings.get("corrections", ())]
         return ModelConfig(architecture, **_with_tuples(settings))
     except (KeyError, TypeError, AttributeError) as error:
         raise undescribed(folder, error) from error

@@ -33,7 +33,8 @@ class Model:
         # The states of stopped runs hold this key, so its text stays that of the first release.
         taught = {None: True, (): False}.get(self.config.taught, self.config.taught)
         settings = f"{repr(self.config)[:-1]}, trusted={taught})".encode()
-        return content_key(settings, *(tensor.cpu().numpy() for tensor in self.network.state_dict().values()))
+        weights = (tensor.cpu().numpy() for tensor in self.network.state_dict().values())
+        return content_key(settings, *weights, *self.config.corrections)
 
     def load(self) -> "Model":
         return self

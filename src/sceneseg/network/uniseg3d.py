@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sceneseg.network.config import Architecture, ModelConfig
+from sceneseg.network.correction import Correction
 from sceneseg.network.decoder import CLOSED, Answer, Decoder, Memory, Queries, mlp, take
 from sceneseg.network.heads import LinearHead, TableHead
 from sceneseg.network.inputs import INPUT_CHANNELS, Batch, mean_by
@@ -32,6 +33,7 @@ class UniSeg3D(nn.Module):
         if self.paper_heads:
             self.instance_head = _class_head(shape, len(config.things), hidden=True)
         self.semantic_head = _class_head(shape, len(config.classes), hidden=False)
+        self.corrections = nn.ModuleList(map(Correction, config.corrections))
         if shape.prompts:
             self.tasks = nn.Parameter(torch.randn(4 if shape.joint_clicks else 3, channels))
             self.iou_head = mlp(width, width, width, 1)

@@ -57,9 +57,10 @@ class DefaultSegmenter:
         stored = cache.load("objects", self._key), cache.load("candidates", self._key)
         if stored[0] and stored[1]:
             return Segments.from_arrays(stored[0]), Segments.from_arrays(stored[1])
-        from sceneseg.pipeline.masks import grouping
+        from sceneseg.pipeline.masks import grouping, taught
 
-        objects, candidates = self.network.joined(grouping.group), self.network.stacked(grouping.candidates)
+        objects = taught.corrected(self.network.joined(grouping.group), self.model, self.network)
+        candidates = self.network.stacked(grouping.candidates)
         cache.store("objects", self._key, objects.arrays())
         cache.store("candidates", self._key, candidates.arrays())
         return objects, candidates
@@ -101,6 +102,7 @@ class DefaultSegmenter:
             self.objects,
             self.appearance,
             taught=self.config.taught_classes,
+            own=self.config.own_vocabulary,
             known_need_images=self.options.quality != "fast",
             is_room=self.working.frame.is_room,
         )

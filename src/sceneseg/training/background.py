@@ -37,5 +37,5 @@ def lookalikes(rooms: Iterable[tuple[Example, np.ndarray]], new: Sequence[str], 
     return seen | (np.array([*match_classes(old, new), -1]) >= 0)
 
 
-def with_background(example: Example, guesses: np.ndarray, suspects: np.ndarray) -> Example:
-    return replace(example, known=example.known | ~suspects[guesses])
+def with_background(example: Example, guesses: np.ndarray, alike: np.ndarray) -> Example:
+    return replace(example, known=example.known | ~alike[guesses])

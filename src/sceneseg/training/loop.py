@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,20 +45,23 @@ Watcher = Callable[[int, dict[str, float]], None]  # step, figures
 
 def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None, watch: Watcher | None = None) -> int:
     """Train to the end of `schedule`, going on from the state in `folder` if there is one. Returns the steps taken."""
-    accelerator = _accelerator(schedule, folder, device)
-    job.objective.to(accelerator.device)
+    accelerator, place = _accelerator(folder, device)
+    half = _half_precision(schedule.precision, place)
+    scaler = torch.amp.GradScaler(place.type, enabled=half == torch.float16)
+    job.objective.to(place)
     trainable = [parameter for parameter in job.objective.parameters() if parameter.requires_grad]
-    optimizer = make_optimizer(trainable, schedule, bf16=accelerator.mixed_precision == "bf16")
-    state = load_state(folder, job.identity, job.objective, optimizer, accelerator.scaler)
-    objective, stepper = accelerator.prepare(job.objective, optimizer)
+    optimizer = make_optimizer(trainable, schedule, bf16=half == torch.bfloat16)
+    state = load_state(folder, job.identity, job.objective, optimizer, scaler)
+    objective = accelerator.prepare_model(job.objective)
     clock = _Clock(schedule, job.size, accelerator.num_processes)
     accelerator.init_trackers("logs")
     accelerator.wait_for_everyone()
+    save = partial(save_state, folder, job.identity, job.objective, optimizer, scaler, state)
     if accelerator.is_main_process and not state.step:  # marks the folder as this run's before any model is in it
-        save_state(folder, job.identity, job.objective, optimizer, accelerator.scaler, state)
+        save()
 
     def batch(step: int) -> Any:
-        return job.batch(step, draws(step, job.size, schedule, accelerator), accelerator.device)
+        return job.batch(step, draws(step, job.size, schedule, accelerator), place)
 
     upcoming = batch(state.step) if clock.share(state) < 1 else None
     last = saved = logged = time.monotonic()
@@ -66,10 +70,12 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
         for group in optimizer.param_groups:
             group["lr"] = rate
         objective.train()
-        terms = objective(upcoming)
+        with torch.autocast(place.type, half, enabled=half is not None):
+            terms = objective(upcoming)
         values = batch_means(terms, accelerator)
-        accelerator.backward(values.sum())
-        norm = accelerator.clip_grad_norm_(trainable, schedule.clip)
+        scaler.scale(values.sum()).backward()
+        scaler.unscale_(optimizer)
+        norm = nn.utils.clip_grad_norm_(trainable, schedule.clip)
         upcoming = batch(state.step + 1)  # prepared while the device is still busy
 
         now = time.monotonic()
@@ -80,9 +86,10 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
                 f"The loss became non-finite at step {state.step + 1}. What {folder} holds is from before that. "
                 "Try a lower learning rate or full precision."
             )
-        if accelerator.scaler or torch.isfinite(norm):
-            stepper.step()
-        stepper.zero_grad()
+        if scaler.is_enabled() or torch.isfinite(norm):
+            scaler.step(optimizer)
+            scaler.update()
+        optimizer.zero_grad()
         state.step, state.seconds, last = state.step + 1, state.seconds + elapsed, now
 
         figures = {"loss": sum(means), **dict(zip(terms, means, strict=True)), "rate": rate}
@@ -91,7 +98,7 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
         validating = job.validate is not None and (finished or clock.validates(state.step))
         if accelerator.is_main_process and (due or validating):
             figures |= _keep(job, state, validating)
-            save_state(folder, job.identity, job.objective, optimizer, accelerator.scaler, state)
+            save()
         if due or validating:
             accelerator.wait_for_everyone()
             saved = time.monotonic()
@@ -103,7 +110,7 @@ def fit(job: Job, schedule: Schedule, folder: Path, *, device: str | None = None
                 watch(state.step, figures)
     for tracker in accelerator.trackers:
         tracker.finish()
-    accelerator.unwrap_model(objective, keep_fp32_wrapper=False).eval()
+    job.objective.eval()
     return state.step
 
 
@@ -123,7 +130,7 @@ def batch_means(terms: dict[str, Term], accelerator: Any) -> Tensor:
     """This process's share of each term, such that the mean over processes is the mean over the joined batch."""
     present = torch.stack([term.present for term in terms.values()]).sum(1).float()
     scenes = accelerator.reduce(present, "sum").clamp(min=1)
-    return torch.stack([term.values for term in terms.values()]).sum(1) / scenes * accelerator.num_processes
+    return torch.stack([term.values.float() for term in terms.values()]).sum(1) / scenes * accelerator.num_processes
 
 
 def _keep(job: Job, state: RunState, validating: bool) -> dict[str, float]:
@@ -169,24 +176,32 @@ class _Clock:
         return within == 0 and (closing or epochs % self.schedule.validate_every == 0)
 
 
-def _accelerator(schedule: Schedule, folder: Path, device: str | None) -> Any:
-    accelerate = require("accelerate", "train")
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    precision = schedule.precision
+def _half_precision(precision: str, place: torch.device) -> torch.dtype | None:
+    """The type that autocast computes in; None for float32. Only a GPU is given float16."""
+    on_gpu = place.type == "cuda"
     if precision == "auto":
         from sceneseg.sparse.simd import PACKED_PRODUCTS
 
         native = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else PACKED_PRODUCTS
         precision = "bf16" if native else "no"
+    return {"bf16": torch.bfloat16, "fp16": torch.float16 if on_gpu else None}.get(precision)
+
+
+def _accelerator(folder: Path, device: str | None) -> tuple[Any, torch.device]:
+    """Accelerate, and the device to train on.
+
+    Accelerate keeps its first precision and device for the life of a process, while runs in one process may differ.
+    So it only joins the processes and writes the logs.
+    """
+    accelerate = require("accelerate", "train")
+    on_gpu = device != "cpu" and torch.cuda.is_available()
     if on_gpu and device not in (None, "auto", "cuda"):
         torch.cuda.set_device(device)
     torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles anew for every shape, and no two batches are alike
-    # Accelerate keeps the first run's precision and device for the whole process, and has no public way to forget them.
-    alone = accelerate.PartialState(cpu=not on_gpu).num_processes == 1
-    accelerate.state.AcceleratorState._reset_state(reset_partial_state=alone)
-    return accelerate.Accelerator(
-        cpu=not on_gpu,
-        mixed_precision=precision,
+    accelerator = accelerate.Accelerator(
+        cpu=accelerate.PartialState(cpu=not on_gpu).device.type == "cpu",
+        device_placement=False,
+        mixed_precision="no",
         log_with="tensorboard",
         project_dir=folder,
         # Norm keeps its statistics equal across processes, and some heads have no loss in some recipes.
@@ -194,3 +209,4 @@ def _accelerator(schedule: Schedule, folder: Path, device: str | None) -> Any:
             accelerate.DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         ],
     )
+    return accelerator, torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")

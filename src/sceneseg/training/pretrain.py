@@ -96,7 +96,7 @@ def grown(start: Model) -> Model:
         raise SceneSegError(
             f"{start.folder} was not trained on the generator's classes. Start from 'default' or from nothing."
         )
-    config = replace(old, classes=CLASSES, text_encoder=None)
+    config = replace(old, classes=CLASSES, text_encoder=None, corrections=())
     network, state = UniSeg3D(config), start.network.state_dict()
     added = CLASSES[len(old.classes) :]
     sources = [*range(len(old.classes)), *(CLASSES.index(RESEMBLES[name]) for name in added), len(old.classes)]

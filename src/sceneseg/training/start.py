@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,6 +47,14 @@ class Origin:
 
 def _trained_on(dataset: Dataset) -> str:
     return f"{len(dataset):,} labelled room{'s' * (len(dataset) > 1)} in the {dataset.layout} layout"
+
+
+def provenance(start: Model, dataset: Dataset) -> dict[str, Any]:
+    """The `training_data` and `licence` of a model that goes on from `start`."""
+    return {
+        "training_data": f"{_trained_on(dataset)}, after: {start.config.training_data}",
+        "licence": f"The terms of its training data, and: {start.config.licence}",
+    }
 
 
 def write_text_encoder(start: Model | None, origin: Origin, folder: Path) -> None:
@@ -97,7 +106,7 @@ def new_model(
     return Model(config, network, folder)
 
 
-def _same(name: str, old: Sequence[str]) -> list[int]:
+def same_classes(name: str, old: Sequence[str]) -> list[int]:
     """The `old` classes that are `name`. A list may keep synonyms apart, as ScanNet200 does column and pillar."""
     spelled = [index for index, other in enumerate(old) if spelling_key(other) == spelling_key(name)]
     return spelled or [index for index, other in enumerate(old) if canonical(other) == canonical(name)]
@@ -110,7 +119,7 @@ def relatives(new: Sequence[str], old: Sequence[str]) -> list[list[int]]:
     """
     homes, found = match_classes(old, new), []
     for number, name in enumerate(new):
-        under = [index for index, home in enumerate(homes) if home == number] or _same(name, old)
+        under = [index for index, home in enumerate(homes) if home == number] or same_classes(name, old)
         found.append(under or [index for index in match_classes([kind_of(name) or name], old) if index >= 0])
     taken = {index for indices in found for index in indices}
     return [*found, [index for index in range(len(old) + 1) if index not in taken]]
@@ -119,12 +128,12 @@ def relatives(new: Sequence[str], old: Sequence[str]) -> list[list[int]]:
 def _inherited_rows(state: dict[str, Tensor], head: str, new: Sequence[str], old: Sequence[str]) -> list[Tensor]:
     """For each new class and "none", the rows [k, width + 1] of a linear head that it keeps, each with its bias.
 
-    So the new head starts by saying just what the old one did. A stranger starts as the mean row.
+    So the new head starts by saying just what the old one did. An unknown class starts as the mean row.
     """
     rows = torch.column_stack([state[f"{head}.out.weight"], state[f"{head}.out.bias"]])
     of_old = [own[own[:, :-1].any(1)] for own in rows.unflatten(0, (len(old) + 1, -1))]
-    stranger = torch.cat(of_old).mean(0, keepdim=True)
-    return [torch.cat([of_old[index] for index in indices] or [stranger]) for indices in relatives(new, old)]
+    mean_row = torch.cat(of_old).mean(0, keepdim=True)
+    return [torch.cat([of_old[index] for index in indices] or [mean_row]) for indices in relatives(new, old)]
 
 
 def _adapt_linear_heads(state: dict[str, Tensor], new: ModelConfig, old: ModelConfig) -> int:
@@ -149,31 +158,31 @@ def _adapt_linear_heads(state: dict[str, Tensor], new: ModelConfig, old: ModelCo
 def _adapted_table(start: Model, classes: Sequence[str]) -> np.ndarray:
     """The old rows of the classes that stay, and new ones from the text encoder."""
     old = start.network.get_buffer("semantic_head.table").numpy()
-    rows = {name: old[same[0]] for name in classes if (same := _same(name, start.config.classes))}
-    if strangers := [name for name in classes if name not in rows]:
+    rows = {name: old[same[0]] for name in classes if (same := same_classes(name, start.config.classes))}
+    if unknown := [name for name in classes if name not in rows]:
         if not start.text_encoder:
             raise SceneSegError(
-                f"{start.folder} names classes by their text, and has no text tower to learn {strangers[0]!r} with. "
+                f"{start.folder} names classes by their text, and has no text tower to learn {unknown[0]!r} with. "
                 "Import it again with --text-encoder."
             )
-        built = build_class_table(strangers, load_encoder(start.text_encoder).embed_texts)
-        rows |= {name: np.resize(row, old.shape[1:]) for name, row in zip(strangers, built, strict=True)}
+        built = build_class_table(unknown, load_encoder(start.text_encoder).embed_texts)
+        rows |= {name: np.resize(row, old.shape[1:]) for name, row in zip(unknown, built, strict=True)}
     return np.stack([rows[name] for name in classes])
 
 
 def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
-    """`start` with heads for the data's classes."""
+    """`start` with heads for the data's classes. Its corrections are dropped, as they fit only the frozen network."""
     old = start.config
     config = replace(
         old,
         classes=dataset.classes,
         stuff=dataset.stuff,
         text_encoder=old.text_encoder if start.text_encoder == old.text_encoder else TEXT_FOLDER,
-        training_data=f"{_trained_on(dataset)}, after: {old.training_data}",
-        licence=f"The terms of its training data, and: {old.licence}",
         taught=None,
+        corrections=(),
+        **provenance(start, dataset),
     )
-    state = start.network.state_dict()
+    state = {key: value for key, value in start.network.state_dict().items() if not key.startswith("corrections.")}
     if old.architecture.class_head == "table":
         table = torch.tensor(_adapted_table(start, config.classes))
         state["semantic_head.table"] = table

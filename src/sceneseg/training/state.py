@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.amp import GradScaler
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.files import atomic_path
@@ -24,14 +25,14 @@ class RunState:
 
 
 def save_state(
-    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any, state: RunState
+    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler, state: RunState
 ) -> None:
     content = {
         "format_version": FORMAT_VERSION,
         "identity": identity,
         "objective": objective.state_dict(),
         "optimizer": optimizer.state_dict(),
-        "scaler": scaler.state_dict() if scaler else None,
+        "scaler": scaler.state_dict(),
         "state": asdict(state),
     }
     torch.save(content, buffer := io.BytesIO())  # torch's own writer hides the cause when a disk is full
@@ -76,13 +77,13 @@ def read_state(folder: Path, identity: str) -> dict[str, Any] | None:
 
 
 def load_state(
-    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: Any
+    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler
 ) -> RunState:
     """Restore the run in `folder`, or start one."""
     if (content := read_state(folder, identity)) is None:
         return RunState()
     objective.load_state_dict(content["objective"])
     optimizer.load_state_dict(content["optimizer"])
-    if scaler and content["scaler"]:
+    if content["scaler"]:
         scaler.load_state_dict(content["scaler"])
     return RunState(**content["state"])

@@ -16,6 +16,7 @@ from sceneseg.network.model import Model
 from sceneseg.training import background
 from sceneseg.training.example import Example, make_example
 from sceneseg.training.loop import Draw
+from sceneseg.training.objects import with_derived_objects
 from sceneseg.training.replay import replayed_room
 from sceneseg.training.store import Arrays, Store, pack, unpack
 from sceneseg.training.survey import Survey
@@ -42,12 +43,12 @@ class Supply:
         return sorted({d.text for summary in self.data.summaries for d in summary.sentences if self.wanted(d)})
 
     def fetch(self, draw: Draw, device: torch.device) -> tuple[Example, Cloud]:
-        suspects, index, own = self._suspects, draw.index, len(self.data.training)
+        alike, index, own = self._lookalikes, draw.index, len(self.data.training)
         if self.replayed and draw.rng.random() < min(0.5, self.replayed / (self.replayed + own)):
             index = own + int(draw.rng.integers(self.replayed))
         example = self._example(index)
-        if suspects is not None and index < own and self.data.summaries[index].partial:
-            example = background.with_background(example, self.store.load(str(index))["guesses"], suspects)
+        if alike is not None and index < own and self.data.summaries[index].partial:
+            example = background.with_background(example, self.store.load(str(index))["guesses"], alike)
         return example, Cloud.of(example.surface, device)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -58,7 +59,7 @@ class Supply:
         return dict(zip(self.sentences, self.store.load("sentences")["embeddings"], strict=True))
 
     @cached_property
-    def _suspects(self) -> np.ndarray | None:
+    def _lookalikes(self) -> np.ndarray | None:
         self._prepare()
         if self.guesser is None:
             return None
@@ -89,5 +90,6 @@ class Supply:
             room = replace(room, superpoints=None)
         pseudo_masks = partial(self.pseudo_masks, room) if self.pseudo_masks else None
         example = make_example(room, config.spacing, config.stuff, pseudo_masks)
+        example = with_derived_objects(example, config.things)
         guesses = {"guesses": background.guess_classes(self.guesser, example.surface)} if self.guesser else {}
         return pack(example) | guesses

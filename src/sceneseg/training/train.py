@@ -1,6 +1,7 @@
-"""Training on a data set: fine-tuning a model to its classes, or the UniSeg3D paper's recipe."""
+"""Training on a data set: teaching a model its classes, fine-tuning to them, or the UniSeg3D paper's recipe."""
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -25,6 +26,7 @@ from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Job, Watcher, fit
 from sceneseg.training.recipe import FINE_TUNE, PAPER, PAPER_SECOND_STAGE, Recipe
 from sceneseg.training.replay import averaging, can_replay
+from sceneseg.training.scores import report, score_model
 from sceneseg.training.settings import assign
 from sceneseg.training.start import (
     Origin,
@@ -35,12 +37,13 @@ from sceneseg.training.start import (
     relatives,
     write_text_encoder,
 )
-from sceneseg.training.state import holds_run, read_state
+from sceneseg.training.state import STATE, holds_run, read_state
 from sceneseg.training.store import Store
 from sceneseg.training.supply import PseudoMasks, Supply
 from sceneseg.training.survey import Survey, survey
+from sceneseg.training.teach import teach
 
-RECIPES = ("fine-tune", "paper", "paper-second-stage")
+RECIPES = ("teach", "fine-tune", "paper", "paper-second-stage")
 _GPU_FINE_TUNE = ("schedule.batch=4", "sampling.crop=3000")
 _VALIDATIONS = 4  # in a fine-tuning run
 _STEPS_FOR_A_ROOM = 15  # a short run does not wait for more generated rooms than it can use
@@ -79,7 +82,7 @@ class Plan:
 def train(
     dataset: Dataset,
     folder: str | Path,
-    recipe: str = "fine-tune",
+    recipe: str | None = None,
     origin: Origin | None = None,
     *,
     steps: int | None = None,
@@ -89,18 +92,50 @@ def train(
     watch: Watcher | None = None,
     say: Callable[[str], None] = lambda remark: None,
 ) -> int:
-    """Train into `folder`, or go on with the same run there. Returns the steps taken.
+    """Train into `folder`, or go on with the same run there. Returns the steps taken; teaching takes none.
 
     Args:
-        recipe: one of `RECIPES`.
+        recipe: one of `RECIPES`. By default "teach", unless only "fine-tune" fits the other arguments.
         settings: changes to it, each as `section.key=value`.
         frames: a folder of each room's posed photos, for pseudo masks. Without it, views are rendered.
-        say: receives what the user should know about the run.
+        say: receives what the user should know about the run, and last its score.
     """
     folder, origin = Path(folder), origin or Origin()
-    on_gpu = pick_device(device).type == "cuda"
-    start = _read_start(recipe, origin)
+    start = _read_start(recipe or "teach", origin)
     changes = [*([f"schedule.steps={steps}"] if steps is not None else []), *settings]
+    obstacle = _obstacle_to_teaching(start, folder, bool(changes or frames))
+    if recipe == "teach" and obstacle:
+        raise SceneSegError(f"--recipe teach {obstacle}. Use --recipe fine-tune.")
+    if start and recipe in (None, "teach") and not obstacle:
+        start.network.to(pick_device(device)).eval()
+        teach(dataset, folder, start, say)
+        return 0
+    return _train_network(dataset, folder, recipe or "fine-tune", origin, start, changes, frames, device, watch, say)
+
+
+def _obstacle_to_teaching(start: Model | None, folder: Path, has_settings: bool) -> str | None:
+    if start is None or start.config.inference == "paper":
+        return "needs a model of the default kind"
+    if has_settings:
+        return "takes no --steps, --set or --frames"
+    if (folder / STATE).exists():
+        return f"cannot go on with the run in {folder}"
+    return "runs in one process" if int(os.environ.get("WORLD_SIZE", "1")) > 1 else None
+
+
+def _train_network(
+    dataset: Dataset,
+    folder: Path,
+    recipe: str,
+    origin: Origin,
+    start: Model | None,
+    changes: list[str],
+    frames: Path | None,
+    device: str | None,
+    watch: Watcher | None,
+    say: Callable[[str], None],
+) -> int:
+    on_gpu = pick_device(device).type == "cuda"
     plan = make_plan(recipe, start, changes, on_gpu=on_gpu)
     if frames and not plan.recipe.losses.pseudo:
         raise SceneSegError("--frames is for pseudo masks, which this run does not use. Leave it out.")
@@ -138,6 +173,7 @@ def train(
     done = fit(_job(plan, supply, start, folder, identity), plan.recipe.schedule, folder, device=device, watch=watch)
     if processes.is_main_process:
         supply.store.clear()
+        report(score_model(folder, data, device), data, folder, say)
     return done
 
 
@@ -151,8 +187,9 @@ def _read_start(recipe: str, origin: Origin) -> Model | None:
         raise SceneSegError(
             "--backbone, --text-encoder and --tokenizer are for a new network: --recipe paper, without --from."
         )
-    start = read_model(origin.model) if origin.model or recipe == "fine-tune" else None
-    if recipe != "fine-tune" and (start is None or start.config.inference != "paper"):
+    is_papers = recipe.startswith("paper")
+    start = read_model(origin.model) if origin.model or not is_papers else None
+    if is_papers and (start is None or start.config.inference != "paper"):
         raise SceneSegError(
             f"--recipe {recipe} goes on from a model of --recipe paper, or an imported one. Give it as --from."
         )
@@ -247,8 +284,8 @@ def _job(plan: Plan, supply: Supply, start: Model | None, folder: Path, identity
 def validate(model: Model, rooms: Dataset, choose_by: str = "mean") -> float:
     """One figure of the model, or the mean of mIoU, mAP and PQ."""
     figures = _FIGURES if choose_by == "mean" else {choose_by: _FIGURES[choose_by]}
-    report = evaluate(rooms, figures.values(), model=model, check=False)
-    return mean([report.tasks[task].figures[name] for name, task in figures.items()])
+    scores = evaluate(rooms, figures.values(), model=model, check=False)
+    return mean([scores.tasks[task].figures[name] for name, task in figures.items()])
 
 
 def _announce(say: Callable[[str], None], plan: Plan, supply: Supply, step: int) -> None:

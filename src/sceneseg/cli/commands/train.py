@@ -14,7 +14,10 @@ def command(
     out: ModelOut,
     steps: Steps = None,
     start: Start = None,
-    recipe: Annotated[str, Option(metavar="NAME", help="fine-tune, paper or paper-second-stage.")] = "fine-tune",
+    recipe: Annotated[
+        str | None,
+        Option(metavar="NAME", help="teach (the default), fine-tune (with --steps or --set), paper or paper-second-stage."),
+    ] = None,
     classes: DataClasses = None,
     assignments: Assignments = None,
     backbone: Annotated[Path | None, Option(metavar="FILE", help="SSTNet's checkpoint, for --recipe paper.")] = None,
@@ -28,10 +31,10 @@ def command(
     ] = None,
     device: Device = None,
 ) -> None:
-    """Train a model on labelled rooms. By default, fine-tune the default model to their classes.
+    """Train a model on labelled rooms. By default, add their classes to the default model, which keeps its others.
 
-    The same command resumes a run that was stopped. For several GPUs, start it with
-    `accelerate launch --no_python sceneseg train ...`.
+    The other recipes train the whole network. The same command resumes such a run if it was stopped.
+    For several GPUs, start it with `accelerate launch --no_python sceneseg train ...`.
     """
     first = os.environ.get("RANK", "0") == "0"
     dataset = open_data(data, classes, quiet=not first)
@@ -53,5 +56,3 @@ def command(
             watch=watch,
             say=say,
         )
-        if first:
-            say(f"Wrote {out}. Use it with --model {out}")

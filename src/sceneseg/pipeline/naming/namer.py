@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sceneseg.core.segments import Segments, membership
 from sceneseg.core.surface import Surface
-from sceneseg.core.vocabulary import DEFAULT, KNOWN, STUFF, canonical, match_classes
+from sceneseg.core.vocabulary import DEFAULT, KNOWN, STUFF, canonical, match_classes, spelling_key
 from sceneseg.geometry.measures import measure
 from sceneseg.pipeline.naming import labelling
 from sceneseg.pipeline.naming.candidates import Candidates
@@ -52,6 +52,7 @@ class Namer:
     objects: Segments
     appearance: Appearance
     taught: tuple[str, ...] = ()  # the classes that the network learnt from real labels, and alone decides
+    own: tuple[str, ...] = ()  # the classes of the data that the model was taught with
     known_need_images: bool = True  # else the image model is loaded only for names outside `KNOWN`
     is_room: bool = True
     weights: Weights = field(default_factory=Weights)
@@ -59,11 +60,12 @@ class Namer:
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
-        """The classes when none are asked for: a network's own if all were taught, else the usual and the taught."""
-        if set(self.taught) == set(self.objects.classes):
+        """The classes when none are asked for: a network's own if all were taught, else the user's, then the usual."""
+        if set(self._taught) >= set(map(canonical, self.objects.classes)):
             return self.objects.classes
-        usual = set(map(canonical, DEFAULT))
-        return (*DEFAULT, *(name for name in self.taught if canonical(name) not in usual))
+        own = {spelling_key(name): name for name in (*self.own, *self.taught)}.values()
+        meant = set(map(canonical, own))
+        return (*own, *(name for name in DEFAULT if canonical(name) not in meant))
 
     def name_objects(self, classes: Sequence[str] | None) -> Segments:
         """The objects that are among `classes`, best first, and a class for every superpoint."""
