@@ -25,7 +25,12 @@ class RunState:
 
 
 def save_state(
-    folder: Path, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler, state: RunState
+    folder: Path,
+    identity: str,
+    objective: nn.Module,
+    optimizer: torch.optim.Optimizer,
+    scaler: GradScaler,
+    state: RunState,
 ) -> None:
     content = {
         "format_version": FORMAT_VERSION,

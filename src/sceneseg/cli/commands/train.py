@@ -16,7 +16,9 @@ def command(
     start: Start = None,
     recipe: Annotated[
         str | None,
-        Option(metavar="NAME", help="teach (the default), fine-tune (with --steps or --set), paper or paper-second-stage."),
+        Option(
+            metavar="NAME", help="teach (the default), fine-tune (with --steps or --set), paper or paper-second-stage."
+        ),
     ] = None,
     classes: DataClasses = None,
     assignments: Assignments = None,
