@@ -46,7 +46,7 @@ class Example:
 def _seen_from_one_place(d: Dice, points: np.ndarray) -> np.ndarray:
     """The nearest points in each pixel of one depth frame."""
     low, high = np.quantile(points, [0.1, 0.9], 0)
-    eye = np.array([*d.arrays.uniform(low, high)[:2], d(1, 1.7)])
+    eye = np.array([d(low[0], high[0]), d(low[1], high[1]), d(1, 1.7)])
     x, y, _ = (low + high) / 2 - eye
     angles = np.arctan2(y, x) + d.around(0.4), d(0.05, 0.6)
     local = (points - eye) @ Rotation.from_euler("ZY", angles).as_matrix()

@@ -106,9 +106,9 @@ def closed(d: Dice, room: Interior, height: float | None = None) -> np.ndarray:
     top = np.quantile(room.points[:, 2], 0.99)
     height = height or max(d.pick(d(2.3, 2.7), d(2.5, 3.2), d(2.5, 3.2), d(3, 4)), top)
     parts = [room.floor, *(part[part[:, 2] < height] for part in (room.walls, room.things))]
-    _, (outline,) = thin(np.vstack(parts) * np.float32([1, 1, 0]), _SPACING)
+    _, (outline,) = thin(np.vstack(parts) * np.array([1, 1, 0], np.float32), _SPACING)
     parts.append(outline + np.array([0, 0, height]))
-    columns, (feet,) = thin(room.walls * np.float32([1, 1, 0]), _SPACING)
+    columns, (feet,) = thin(room.walls * np.array([1, 1, 0], np.float32), _SPACING)
     np.maximum.at(feet[:, 2], columns, room.walls[:, 2])
     feet = feet[feet[:, 2] > 0.5 * top]
     added = np.repeat(feet, int(0.6 * height / _SPACING), 0)
@@ -253,7 +253,7 @@ def lone_object(d: Dice, rooms: Sequence[Interior]) -> np.ndarray:
         points[:, 2] = d.pick(0, 0.02) * d.waves(points, d(0.3, 2))
         points *= size[0] * d(1, 4)
     else:
-        points = d.pick(d.arrays.normal, d.arrays.uniform)(size=(d.count(400, 9000), 3)) * size
+        points = size * d.pick(d.arrays.normal(size=(9000, 3)), d.arrays.random((9000, 3)))[: d.count(400, 9000)]
     if kind in ("furniture", "statue") and d.chance(0.35):
         reach = np.ptp(points, axis=0).max() * d(0.5, 1.1)
         ground = _sheet(d, (-reach, -reach, 0), (2 * reach, 0, 0), (0, 2 * reach, 0), reach / 50)
