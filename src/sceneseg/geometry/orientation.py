@@ -9,6 +9,7 @@ from scipy import sparse
 
 from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
+from sceneseg.geometry.floors import find_floors, storey_of
 from sceneseg.geometry.regions import touching
 
 RAYS = 12  # from each side of a patch
@@ -20,6 +21,9 @@ _ROUNDS = 30
 # The votes that a patch's side gets, beside 1 for a fully open path.
 _LEAVES, _CROSSES = -0.25, 0.2  # a ray that hits nothing: it leaves the scan at once, or crosses it first
 _UPWARD = 0.15  # facing up, below eye height
+_WALLED = 0.2  # the least share of a floor's upward rays that meet something steep
+_PATCH_AREA = 0.01  # square metres
+_BELOW_FLOOR = 0.1  # metres under a floor that belong to its storey
 _AGREEMENT = 4.0  # all the patches that touch it
 
 
@@ -140,6 +144,20 @@ def _agreement(
     return sparse.csr_array((weights.astype(np.float32), (rows, columns)), shape=(len(centers), len(centers)))
 
 
+def _storeys(
+    centers: np.ndarray, normals: np.ndarray, rays: tuple[np.ndarray, ...], touch: sparse.csr_array
+) -> np.ndarray:
+    """int [R]: each patch's storey. A floor is told from a ceiling by the walls and furniture around its upper side."""
+    hits, paths, rises = rays
+    level, steep = np.abs(normals[:, 2]) > 0.8, np.abs(normals[:, 2]) < 0.5
+    walled = ((hits >= 0) & (rises > 0) & (np.abs(paths) > 0.5) & steep[hits]).sum(1) / RAYS
+    links = abs(touch)
+    for _ in range(4):  # one patch has too few rays
+        walled = links @ (walled * level) / (links @ level + 1e-6)
+    floors = find_floors(centers[:, 2], level & (walled > _WALLED), np.full(len(centers), _PATCH_AREA))
+    return storey_of(floors, centers[:, 2] + _BELOW_FLOOR)
+
+
 def orient_patches(
     xyz: np.ndarray,
     patches: np.ndarray,
@@ -149,7 +167,24 @@ def orient_patches(
     spacing: float,
 ) -> np.ndarray:
     """The unit `normals` [R, 3] of the patches at `centers`, each turned towards free space. z is up."""
-    hits, paths, rises = _trace(xyz, patches, centers, normals, max(0.05, round(1.8 * spacing, 2)))
+    voxel, touch = max(0.05, round(1.8 * spacing, 2)), _agreement(centers, normals, patches, neighbours)
+    rays = _trace(xyz, patches, centers, normals, voxel)
+    storeys = _storeys(centers, normals, rays, touch)
+    if not storeys.any():
+        return _vote(normals, rays, touch)
+    # Storey by storey: where a ceiling was not scanned, the floor above would pass for it.
+    turned = np.empty_like(normals)
+    for storey in np.unique(storeys):
+        own = storeys == storey
+        points, numbers = own[patches], np.cumsum(own, dtype=np.int32) - 1
+        rays = _trace(xyz[points], numbers[patches[points]], centers[own], normals[own], voxel)
+        turned[own] = _vote(normals[own], rays, touch[own][:, own])
+    return turned
+
+
+def _vote(normals: np.ndarray, rays: tuple[np.ndarray, ...], touch: sparse.csr_array) -> np.ndarray:
+    """The `normals` turned to the side that their rays and the patches that touch them favour."""
+    hits, paths, rises = rays
     sides = np.repeat(np.array([1, -1], np.float32), RAYS) / RAYS
     escaped, lengths = hits < 0, np.abs(paths)
     drops = np.where(escaped, 0, -rises * lengths)
@@ -165,7 +200,6 @@ def orient_patches(
     # The two ends of a ray are both on free sides, or neither is.
     ends = (np.sign(paths) * weights * sides).ravel(), np.maximum(hits, 0).ravel(), np.arange(len(hits) + 1) * 2 * RAYS
     sight = sparse.csr_array(ends, shape=(len(hits), len(hits)))
-    touch = _agreement(centers, normals, patches, neighbours)
     belief = np.tanh(prior + openness)
     for _ in range(_ROUNDS):
         votes = prior + openness / 2 + sight @ belief / 2 + belief @ sight / 4 + _AGREEMENT * (touch @ belief)
