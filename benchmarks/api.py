@@ -41,13 +41,12 @@ def _prompts(meter: Meter, scene: sceneseg.Scene, size: str) -> None:
     nearby = points[np.argsort(np.square(points - point).sum(1))[:5000:1000]]
     meter.first("segment with another vocabulary", lambda: scene.segment("scannet200"))
     meter.first("proposals", scene.proposals)
-    meter.warm("a click", lambda: scene.click(rng.choice(points, 1)), note="target: 0.5 units" * (size == "usual"))
+    meter.warm("a click", lambda: scene.click(rng.choice(points, 1)))
     clicked = meter.warm("three clicks and two negative ones", lambda: scene.click(nearby[:3], negative=nearby[3:]))
     meter.first("suggest names for a clicked object", lambda: scene.suggest_names(clicked))
     meter.warm(
         "a new sentence, with a noun never embedded",
         lambda: scene.find(f"the red {''.join(rng.choice(list('aeioklmnt'), 9))} by the window"),
-        note="target: 5 units" * (size == "usual"),
     )
     meter.warm("a sentence of known words", lambda: scene.find("the chair by the window"))
 

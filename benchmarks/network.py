@@ -31,8 +31,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
     cells = np.nan_to_num((scan.points - np.nanmin(scan.points, 0)) // GRID).astype(np.int64)
     superpoints = renumber(cells @ [1 << 40, 1 << 20, 1])
     working = analyze(scan, model=model, superpoints=superpoints).working
-    surface, frame, on_cpu = working.surface, working.frame, workspace.device == "cpu"
-    target = "target on two cores: 15 units" if on_cpu else ""
+    surface, frame = working.surface, working.frame
     meter.heading(f"The paper network: {len(scan):,} points, {len(surface.sizes):,} given superpoints")
 
     def segment(given: np.ndarray | None) -> None:
@@ -43,7 +42,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
         prepared, _ = prepare_surface(scan, frame, spacing=None, normals=False)
         paper.panoptic(paper.encode(model, prepared))
 
-    meter.warm("points to masks, superpoints included", to_masks, note="" if on_cpu else "target on an H100: 60 ms")
+    meter.warm("points to masks, superpoints included", to_masks)
     meter.warm("  of which superpoints", lambda: prepare_surface(scan, frame, spacing=None, normals=False))
     meter.warm("points to masks, superpoints given", lambda: paper.panoptic(paper.encode(model, surface)))
     cloud, encoded = Cloud.of(surface, model.device), paper.encode(model, surface)
@@ -51,7 +50,7 @@ def run(workspace: Workspace, meter: Meter) -> None:
     operations = _decoder(meter, encoded)
     meter.warm("post-processing", lambda: paper.panoptic(encoded))
     operations += _backbone(meter, model.network.backbone, batch)
-    meter.warm("analyze + segment", lambda: segment(superpoints), operations=operations, note=target)
+    meter.warm("analyze + segment", lambda: segment(superpoints), operations=operations)
     meter.warm("analyze + segment, superpoints included", lambda: segment(None))
 
 

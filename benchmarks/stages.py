@@ -19,13 +19,13 @@ from sceneseg.vision.sheets import VIEWS_IN_A_SHEET, pack, take_sheets
 def run(workspace: Workspace, meter: Meter) -> None:
     path, model = workspace.scan_file(), load_model(workspace.model, workspace.device)
 
-    def whole() -> Result:
+    def whole(quality: str = "default") -> Result:
         workspace.empty_cache()
-        return analyze(path, model=model).segment()
+        return analyze(path, model=model, quality=quality).segment()
 
     meter.heading("The default model by stage, usual scan")
-    target = "target: 110 units, 2.5 GB" if workspace.device == "cpu" else "target on an H100: 1 s"
-    result = meter.warm("file to named objects", whole, note=target)
+    result = meter.warm("file to named objects", whole)
+    meter.warm("  with quality fast", lambda: whole("fast"))
     workspace.empty_cache()
     scan = meter.warm("read the file", lambda: read_scan(path))
     frame = meter.warm("find units and axes", lambda: find_frame(scan))
@@ -45,4 +45,4 @@ def run(workspace: Workspace, meter: Meter) -> None:
     if mesh.faces is None:
         raise SystemExit(f"{workspace.mesh} has no faces. Give --mesh a triangle mesh.")
     xyz, faces = mesh.points.astype("float32"), mesh.faces
-    meter.warm(f"mesh superpoints, {len(xyz):,} vertices", lambda: segment_mesh(xyz, faces), note="target: 0.34 units")
+    meter.warm(f"mesh superpoints, {len(xyz):,} vertices", lambda: segment_mesh(xyz, faces))
