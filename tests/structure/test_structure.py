@@ -88,6 +88,15 @@ def test_patches_of_wrong_labels_do_not_move_the_rooms():
     assert_two_rooms(part(slice(None), semantic=np.where(wrong < 0, SEMANTIC, wrong)), 0.02)
 
 
+def test_a_wall_that_is_labelled_as_an_unclear_object_is_still_a_wall():
+    shared = (SEMANTIC == 0) & (np.abs(POINTS[:, 0] - 4.07) < 0.1)
+    semantic, instance = np.where(shared, len(CLASSES), SEMANTIC), np.where(shared, 99, INSTANCE)
+    low = POINTS[:, 2] < 2.4  # without a ceiling, which would tell
+    assert_two_rooms(
+        Result.from_labels(Scan(POINTS[low]), IDENTITY, [*CLASSES, "object"], semantic[low], instance[low])
+    )
+
+
 def test_what_was_not_scanned_is_none():
     result = part(POINTS[:, 2] < 1.6)  # no ceilings, and no lintels
     assert_two_rooms(result)

@@ -23,6 +23,7 @@ SPACING = 0.04  # metres between the points that are kept
 HEADROOM = 1.85  # metres above the floor: over it are lintels, beams and ceilings
 _MAX_ROWS = 4_000_000
 _MAX_AREA = 0.15**2  # square metres that one point may stand for, so that stray points count for little
+_TALLEST_THING = 2.2  # metres: a taller object of unclear kind is a jutting piece of wall
 _TILE = 0.25  # metres: the side of the squares by which points are looked up
 
 
@@ -150,6 +151,8 @@ def sample_points(labels: Labels) -> tuple[Points, Frame]:
     xyz, semantic, instance = (part.take(kept, 0) for part in parts)
     neighbours = find_neighbours(xyz, SPACING)
     roles = look_up(np.array([role_of(name) for name in labels.classes], np.int8), semantic, Role.NONE)
+    unclear = [item.id for item in labels.objects if item.name == "object" and item.box.size[2] > _TALLEST_THING]
+    roles[np.isin(instance, unclear)] = Role.WALL
     points = Points(
         xyz, estimate_normals(xyz, neighbours.indices), neighbours.areas.clip(0, _MAX_AREA), roles, instance
     )
