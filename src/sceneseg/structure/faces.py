@@ -217,9 +217,12 @@ def _describe(points: Points, start: np.ndarray, end: np.ndarray) -> Face | None
     top = float(np.quantile(tops[tops > 0], 0.65))  # a lamp over a low wall does not make it tall
     roof = near.z[near.ceiling & ~on_line & (np.abs(y) < 0.3)]
     reaches_roof = len(roof) < count or top > min(np.median(roof) - 0.45, 2.4)
-    beside = (level | near.has_role(Role.THING, Role.CURTAIN)) & (np.abs(y) > 0.02) & (np.abs(y) < 0.08) & seen[column]
-    left, right = (float(near.areas[beside & (side * y > 0)].sum()) for side in (1, -1))
-    sided = max(left, right) > 2 * min(left, right) + 0.01
+    beside = (np.abs(y) > 0.02) & (np.abs(y) < 0.08) & seen[column]
+    # Floor and ceiling tell its front. Other things may also stand in a recess behind it.
+    for signs in (level & near.has_role(Role.FLOOR, Role.CEILING), level | near.has_role(Role.THING, Role.CURTAIN)):
+        left, right = (float(near.areas[beside & signs & (side * y > 0)].sum()) for side in (1, -1))
+        if sided := max(left, right) > 2 * min(left, right) + 0.01:
+            break
     if right > left:
         start, end, seen = end, start, seen[::-1]
     return Face(*_squared(start, end), seen, top, sided, bool(reaches_roof))
