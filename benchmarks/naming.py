@@ -90,35 +90,41 @@ class NamedRoom:
         return np.where(is_clear, names, "").tolist()
 
 
-def without(namer: Namer, hidden: Sequence[str]) -> Namer:
-    """The namer as if the network and the table of sizes had never heard of the `hidden` classes or their kinds."""
+def without(namer: Namer, hidden: Sequence[str], mistaken: bool = True) -> Namer:
+    """The namer as if the network and the table of sizes had never heard of the `hidden` classes or their kinds.
+
+    A `mistaken` network gives their probability to its next guesses. Otherwise it gives it to none of its classes, as
+    one does that was trained to call unlisted things "object".
+    """
     objects = namer.objects
     assert objects.probabilities is not None
     kept = np.array([set(hidden).isdisjoint(lineage(name)) for name in objects.classes])
-    left = 1 - objects.probabilities[:, ~kept].sum(1, keepdims=True)
-    probabilities = objects.probabilities[:, kept] / np.maximum(left, objects.probabilities[:, kept].sum(1)[:, None])
+    probabilities = objects.probabilities[:, kept]
+    if mistaken:
+        left = 1 - objects.probabilities[:, ~kept].sum(1)
+        probabilities = probabilities / np.maximum(left, probabilities.sum(1))[:, None]
     objects = replace(objects, classes=tuple(np.array(objects.classes)[kept].tolist()), probabilities=probabilities)
     concepts = tuple(name for name in namer.concepts if set(hidden).isdisjoint(lineage(name)))
     return replace(namer, objects=objects, concepts=concepts)
 
 
-def hidden_class(rooms: Sequence[NamedRoom], name: str) -> np.ndarray:
+def hidden_class(rooms: Sequence[NamedRoom], name: str, mistaken: bool) -> np.ndarray:
     """Labelled points that are [right, said, true], when `name` is hidden and asked for beside the default classes."""
     classes = [name, *(other for other in DEFAULT if name not in lineage(other))]
     totals = np.zeros(3)
     for room in rooms:
         is_true = np.array([name in lineage(other) for other in room.classes])
-        said = room.counts[without(room.namer, [name]).name_objects(classes).semantic == 0]
+        said = room.counts[without(room.namer, [name], mistaken).name_objects(classes).semantic == 0]
         totals += said[:, is_true].sum(), said.sum(), room.counts[:, is_true].sum()
     return totals
 
 
-def report_hidden(rooms: Sequence[NamedRoom], title: str, names: Sequence[str]) -> None:
+def report_hidden(rooms: Sequence[NamedRoom], title: str, names: Sequence[str], mistaken: bool) -> None:
     present = {step for room in rooms for index in np.unique(room.semantic) for step in lineage(room.classes[index])}
     names = [name for name in names if name in present and name not in VAGUE]
     if not names:
         return
-    right, said, true = np.array([hidden_class(rooms, name) for name in names]).T
+    right, said, true = np.array([hidden_class(rooms, name, mistaken) for name in names]).T
     recalls, precisions = right / true.clip(min=1), right / said.clip(min=1)
     for name, recall, precision in zip(names, recalls, precisions, strict=True):
         print(f"  {name:24} recall {recall:4.0%}   precision {precision:4.0%}")
@@ -143,10 +149,10 @@ class Question:
 
 
 def ask(
-    rooms: Sequence[NamedRoom], classes: Sequence[str], hidden: Sequence[str] = (), *, reworded: bool = False
+    rooms: Sequence[NamedRoom], classes: Sequence[str], hidden: Sequence[str] = (), *, mistaken: bool = True, reworded: bool = False
 ) -> Question:
     """A kind counts by the root of its number of objects in a room, and a mask by its quality."""
-    namers = [without(room.namer, hidden) for room in rooms]
+    namers = [without(room.namer, hidden, mistaken) for room in rooms]
     names = np.concatenate([room.true_names for room in rooms])
     alike = np.concatenate([[room.true_names.count(name) for name in room.true_names] for room in rooms])
     answers = np.array(match_classes([name or "?" for name in names], classes))
@@ -171,7 +177,8 @@ def questions(rooms: Sequence[NamedRoom]) -> Iterator[tuple[float, Question]]:
     yield 0.3, ask(rooms, list(OTHER_WORDS), reworded=True)
     for hidden in HIDDEN:
         classes = [name for name in DEFAULT if name in hidden or set(hidden).isdisjoint(lineage(name))]
-        yield 0.25, ask(rooms, classes, hidden)
+        for mistaken in (True, False):
+            yield 0.15, ask(rooms, classes, hidden, mistaken=mistaken)
 
 
 def fit(rooms: Sequence[NamedRoom], start: Weights, names: Sequence[str] = FITTED) -> tuple[Weights, float]:
@@ -199,8 +206,9 @@ def main() -> None:
     labelled = open_dataset(arguments.data) if arguments.data else map(generate_room, _GENERATED)
     rooms = [NamedRoom.of(room) for room in labelled]
     if arguments.task == "hidden":
-        report_hidden(rooms, "Common", [name for row in HIDDEN for name in row])
-        report_hidden(rooms, "ScanNet200's tail", TAIL)
+        for mistaken, network in ((True, "guesses again"), (False, "abstains")):
+            report_hidden(rooms, f"The network {network}", [name for row in HIDDEN for name in row], mistaken)
+            report_hidden(rooms, f"The network {network}, ScanNet200's tail", TAIL, mistaken)
     else:
         weights, loss = fit(rooms, Weights())
         print(*(f"{name} = {getattr(weights, name):.3g}" for name in FITTED), f"loss {loss:.3f}", sep="\n")
