@@ -52,7 +52,7 @@ OTHER_WORDS = {
     "picture": "wall art",
     "sink": "lavabo",
 }
-FITTED = ("network", "size", "commonness", "rendering", "clay", "photo", "kernel_width", "unrelated", "odd_size")
+FITTED = ("network", "size", "commonness", "rendering", "clay", "photo", "kernel_width", "unrelated", "abstention")
 FITTED += ("other", "asked", "new", "synonym", "near_kind", "wording_image")
 _RESTRAINT = 0.01  # the penalty on each weight's squared log ratio to the shipped one
 _GENERATED = range(900_000, 900_012)  # seeds

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from sceneseg.core.vocabulary import VAGUE, canonical, is_stuff, lineage, match_classes
+from sceneseg.vision import priors
 from sceneseg.vision.encoder import unit
 
+_SHAPE_KERNEL_WIDTH, _SHAPE_RIDGE = 0.5, 0.3
 Match = tuple[np.ndarray, np.ndarray, np.ndarray]
 EmbedNames = Callable[[Sequence[str]], np.ndarray]  # T names to float32 [T, D]
 
@@ -76,6 +78,21 @@ class Candidates:
         cosines = self.directions @ self.directions[: self.background].T
         np.fill_diagonal(cosines, 1)
         return cosines
+
+    @cached_property
+    def shapes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each name's usual shape [N, 4] (see `priors.shapes_of`), and the covariance [4, 4] of things around it.
+
+        A name outside the table gets its shape by kernel ridge regression from the texts. The covariance is that of
+        the regression's leave-one-out errors on the table.
+        """
+        table = priors.usual_shapes(self.names[: self.concepts])
+        kernel = np.exp((self.similarity[:, : self.concepts] - 1) / _SHAPE_KERNEL_WIDTH)
+        inverse = np.linalg.inv(kernel[: self.concepts] + _SHAPE_RIDGE * np.eye(self.concepts))
+        coefficients = inverse @ (table - table.mean(0))
+        predicted = kernel[self.concepts :] @ coefficients + table.mean(0)
+        errors = coefficients / inverse.diagonal()[:, None]
+        return np.vstack([table, predicted]), np.cov(errors.T)
 
     @cached_property
     def parent_classes(self) -> np.ndarray:

@@ -178,15 +178,14 @@ class Namer:
 
     def _evidence(self, subjects: _Subjects, images: bool) -> Evidence:
         network = self.objects.pool(subjects.masks, self.surface.sizes)
-        sizes = None
-        if not subjects.pieces and len(subjects):
-            sizes = priors.shape_fit(measure(self.surface).of(subjects.masks), self.concepts)
+        has_shapes = len(subjects) and not subjects.pieces
+        shapes = priors.shapes_of(measure(self.surface).of(subjects.masks)) if has_shapes else None
         sources = np.zeros((len(subjects), 3), np.float32)
         if not images:
-            return Evidence(network, sizes, None, sources)
+            return Evidence(network, shapes, None, sources)
         photographed = subjects.embeddings.photographed
         sources[:, int(self.surface.rgb is None)], sources[:, 2] = 1 - photographed, photographed
-        return Evidence(network, sizes, self.appearance.centered(subjects.embeddings), sources)
+        return Evidence(network, shapes, self.appearance.centered(subjects.embeddings), sources)
 
     def _posterior(self, subjects: _Subjects, candidates: Candidates, images: bool) -> Posterior:
         weights = self.weights

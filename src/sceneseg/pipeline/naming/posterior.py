@@ -17,6 +17,7 @@ from sceneseg.pipeline.naming.candidates import Candidates
 from sceneseg.vision import priors
 
 KINDS_IN_A_ROOM = 20  # of a longer list, only about this many names are there
+_ODD_SHAPE = 4.5  # standard deviations from a name's usual shape, at which "something else" fits as well
 _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls under, at least
 
 
@@ -24,22 +25,22 @@ _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls und
 class Weights:
     """Fitted by maximum likelihood: `python -m benchmarks.naming fit`."""
 
-    network: float = 0.64  # the exponent of the network's likelihood ratios
-    size: float = 0.44  # and of those of size and height
-    commonness: float = 1.3  # and of each name's commonness, in its prior
-    rendering: float = 31.0  # image logits for a unit of cosine
-    clay: float = 21.0  # the same without colour
+    network: float = 0.62  # the exponent of the network's likelihood ratios
+    size: float = 0.29  # and of those of size and height
+    commonness: float = 1.5  # and of each name's commonness, in its prior
+    rendering: float = 29.0  # image logits for a unit of cosine
+    clay: float = 22.0  # the same without colour
     photo: float = 45.0
-    kernel_width: float = 0.18  # of the cosine over which names share evidence
-    unrelated: float = 0.4  # the cosine at which a name shares as much as it takes from no evidence at all
-    odd_size: float = -3.4  # the log density of a size that says nothing
-    other: float = 0.09  # the prior of "something else"
-    asked: float = 0.05  # what being asked for adds to a name's prior
-    new: float = 0.02  # the prior of a new name before that
-    synonym: float = 0.5  # the entailment at which a new name takes half of a thing
-    near_kind: float = 0.8  # and a known name
+    kernel_width: float = 0.13  # of the cosine over which names share the network's evidence
+    unrelated: float = 0.37  # the cosine at which a class counts as much as no evidence at all
+    abstention: float = 1.6  # the likelihood ratio of a name that the network lacks, where it gives none of its own
+    other: float = 0.05  # the prior of "something else"
+    asked: float = 0.04  # what being asked for adds to a name's prior
+    new: float = 0.012  # the prior of a new name before that
+    synonym: float = 0.51  # the entailment at which a new name takes half of a thing
+    near_kind: float = 0.81  # and a known name
     wording_width: float = 0.07  # of the entailment over which that share rises
-    wording_image: float = 0.5  # how far the images decide between a thing's own name and the one asked for
+    wording_image: float = 0.28  # how far the images decide between a thing's own name and the one asked for
     piece_stuff: float = 30.0  # a lone superpoint is this much likelier to be stuff than an object is
     piece_image: float = 0.5  # and its image logits count this much
 
@@ -49,7 +50,7 @@ class Evidence:
     """About R masks."""
 
     network: np.ndarray  # [R, K], probabilities of its classes
-    sizes: np.ndarray | None  # [R, concepts], log densities of each mask's size and height; None for lone superpoints
+    shapes: np.ndarray | None  # [R, 4], see `priors.shapes_of`; None for lone superpoints
     images: np.ndarray | None  # [R, D], embeddings less the scan's mean
     sources: np.ndarray  # [R, 3], the shares of those that come from renderings, clay renderings and photos
 
@@ -58,7 +59,7 @@ class Evidence:
         if self.images is None:
             return np.zeros((len(self.network), len(directions)), np.float32)
         scales = self.sources @ np.array([weights.rendering, weights.clay, weights.photo], np.float32)
-        if self.sizes is None:
+        if self.shapes is None:
             scales *= weights.piece_image
         return scales[:, None] * (self.images @ directions.T)
 
@@ -78,10 +79,10 @@ class Posterior:
         prior = _prior(candidates, weights)
         logits = evidence.image_logits(candidates.directions, weights)
         scores = logits + np.log(_network_ratios(evidence.network, candidates, weights))
-        if evidence.sizes is None:
+        if evidence.shapes is None:
             scores += np.float32(np.log(weights.piece_stuff)) * candidates.stuff
         else:
-            scores += np.log(_size_ratios(evidence.sizes, candidates, weights))
+            scores += weights.size * _shape_log_ratios(evidence.shapes, candidates)
         scores = np.pad(scores, ((0, 0), (0, 1))) + np.log(prior, dtype=np.float32)
         return cls(candidates, weights, prior, softmax(scores, 1) + np.float32(1e-30), logits)
 
@@ -151,33 +152,34 @@ def _prior(candidates: Candidates, weights: Weights) -> np.ndarray:
     return prior
 
 
-def _shared(ratios: np.ndarray, similarity: np.ndarray, weights: Weights) -> np.ndarray:
-    """[R, N]: kernel regression of the likelihood `ratios` [R, S] of S names to N others, by `similarity` [N, S].
-
-    A name that is among the S mostly keeps its own ratio, and one that is like none of them gets 1.
-    """
-    with_neutral = np.column_stack([similarity, np.full(len(similarity), weights.unrelated)])
-    kernel = softmax(with_neutral / weights.kernel_width, 1).astype(np.float32)
-    return ratios.astype(np.float32) @ kernel[:, :-1].T + kernel[:, -1]
-
-
 def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
-    """[R, N], from (P(class | mask) / P(class)) ** exponent. Classes of one name count together."""
+    """[R, N]. A class has the ratio (P(class | mask) / P(class)) ** exponent, and a name that of the classes like it.
+
+    That is a kernel regression over the cosines of their texts, with one more class that always has the ratio 1.
+    A name that is under no class also gains where the network gives none of its classes.
+    """
     rows, first = np.unique(candidates.class_rows, return_inverse=True)
-    merged = (probabilities @ membership(first, len(rows)).T)[:, rows >= 0]
+    merged = (probabilities @ membership(first, len(rows)).T)[:, rows >= 0]  # classes of one name count together
     rows = rows[rows >= 0]
     usual = priors.commonness([candidates.names[row] for row in rows])
-    ratios = (merged * usual.sum() / usual) ** weights.network
+    ratios = (merged * usual.sum() / usual).astype(np.float32) ** weights.network
 
-    similarity = candidates.similarity[:, rows]
+    similarity = np.pad(candidates.similarity[:, rows], ((0, 0), (0, 1)), constant_values=weights.unrelated)
     parents = look_up(candidates.class_rows, candidates.parent_classes)
     under = np.flatnonzero(parents >= 0)
     places = under, np.searchsorted(rows, parents[under])
     similarity[places] = np.maximum(similarity[places], _PARENT_SIMILARITY)
-    return _shared(ratios, similarity, weights)
+    kernel = softmax(similarity / weights.kernel_width, 1)
+
+    abstains = weights.abstention * (1 - merged.sum(1, keepdims=True)).clip(min=0) ** weights.network
+    is_lacking = similarity.max(1) < _PARENT_SIMILARITY - 1e-6
+    return ratios @ kernel[:, :-1].T + kernel[:, -1] + abstains * is_lacking
 
 
-def _size_ratios(log_densities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
-    """[R, N]."""
-    ratios = np.exp(weights.size * (log_densities - weights.odd_size))
-    return _shared(ratios, candidates.similarity[:, : candidates.concepts], weights)
+def _shape_log_ratios(shapes: np.ndarray, candidates: Candidates) -> np.ndarray:
+    """[R, N], by Student's density with four degrees of freedom: a half-scanned object is unusual, not impossible."""
+    usual, covariance = candidates.shapes
+    whiten = np.linalg.cholesky(np.linalg.inv(covariance))
+    given, usual = shapes @ whiten, usual @ whiten
+    squares = np.square(given).sum(1, keepdims=True) - 2 * given @ usual.T + np.square(usual).sum(1)
+    return (4 * np.log((4 + _ODD_SHAPE**2) / (4 + squares))).astype(np.float32)
