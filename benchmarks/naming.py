@@ -16,7 +16,17 @@ from scipy.optimize import minimize
 
 import sceneseg
 from sceneseg.core.segments import look_up
-from sceneseg.core.vocabulary import DEFAULT, KNOWN, SCANNET200, STUFF, VAGUE, canonical, lineage, match_classes
+from sceneseg.core.vocabulary import (
+    DEFAULT,
+    KNOWN,
+    SCANNET20,
+    SCANNET200,
+    STUFF,
+    VAGUE,
+    canonical,
+    lineage,
+    match_classes,
+)
 from sceneseg.datasets import open_dataset
 from sceneseg.datasets.benchmarks import GROUPS_200
 from sceneseg.datasets.room import Room
@@ -52,7 +62,9 @@ OTHER_WORDS = {
     "picture": "wall art",
     "sink": "lavabo",
 }
-FITTED = ("network", "size", "commonness", "rendering", "clay", "photo", "kernel_width", "unrelated", "abstention")
+# Things that the rooms do not hold, and that no table knows.
+ABSENT = ("giraffe", "tractor", "canoe", "pumpkin", "saxophone", "aquarium", "treadmill", "cat", "drill", "helmet")
+FITTED = ("network", "size", "commonness", "rendering", "clay", "detail", "kernel_width", "unrelated", "abstention")
 FITTED += ("other", "asked", "new", "synonym", "near_kind", "wording_image")
 _RESTRAINT = 0.01  # the penalty on each weight's squared log ratio to the shipped one
 _GENERATED = range(900_000, 900_012)  # seeds
@@ -149,14 +161,19 @@ class Question:
 
 
 def ask(
-    rooms: Sequence[NamedRoom], classes: Sequence[str], hidden: Sequence[str] = (), *, mistaken: bool = True, reworded: bool = False
+    rooms: Sequence[NamedRoom],
+    classes: Sequence[str],
+    hidden: Sequence[str] = (),
+    *,
+    mistaken: bool = True,
+    reworded: bool = False,
 ) -> Question:
     """A kind counts by the root of its number of objects in a room, and a mask by its quality."""
     namers = [without(room.namer, hidden, mistaken) for room in rooms]
     names = np.concatenate([room.true_names for room in rooms])
     alike = np.concatenate([[room.true_names.count(name) for name in room.true_names] for room in rooms])
     answers = np.array(match_classes([name or "?" for name in names], classes))
-    kept = (answers >= 0) | np.isin(names, KNOWN)
+    kept = (answers >= 0) | np.isin(names, KNOWN) | (classes == ABSENT)
     importance = np.concatenate([namer.objects.scores for namer in namers]) / np.sqrt(alike)
     parts = [vars(namer.object_evidence()) for namer in namers]
     evidence = Evidence(**{name: np.concatenate([part[name] for part in parts])[kept] for name in parts[0]})
@@ -174,7 +191,9 @@ def questions(rooms: Sequence[NamedRoom]) -> Iterator[tuple[float, Question]]:
         yield 1, ask([room], [*STUFF, *things, *absent[: len(things) // 4]])
         yield 0.5, ask([room], [*things[::2], *absent[: len(things) // 2]])
     yield 0.5, ask(rooms, SCANNET200)
+    yield 0.3, ask(rooms, SCANNET20)
     yield 0.3, ask(rooms, list(OTHER_WORDS), reworded=True)
+    yield 0.5, ask(rooms, ABSENT)
     for hidden in HIDDEN:
         classes = [name for name in DEFAULT if name in hidden or set(hidden).isdisjoint(lineage(name))]
         for mistaken in (True, False):

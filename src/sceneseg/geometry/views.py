@@ -88,6 +88,7 @@ class ViewPlanner:
     def __init__(self, surface: Surface, photos: Photos | None = None, detail: Detail | None = None) -> None:
         self.surface, self.photos = surface, photos
         self.splats = make_splats(surface, detail)
+        self.resolution = detail.resolution if detail else surface.spacing  # metres
         self._coarse = thinned(self.splats, _THUMBNAIL_SPACING)
         self._photo = lru_cache(maxsize=4)(self._load_photo)
 
@@ -99,8 +100,7 @@ class ViewPlanner:
         if not masks.shape[0]:
             return []
         parts = measure(self.surface).of(masks)
-        finest = self.splats.detail.resolution if self.splats.detail else self.surface.spacing
-        least_width = least_width or float(np.clip(45 * finest, _LEAST_SHARP_WIDTH, _LEAST_WIDTH))
+        least_width = least_width or float(np.clip(45 * self.resolution, _LEAST_SHARP_WIDTH, _LEAST_WIDTH))
         shots = self._crops(masks, parts.areas, counts)
         cameras = _cameras_around(parts, least_width)
 

@@ -139,5 +139,5 @@ class Appearance:
     def centered(self, embeddings: Embeddings) -> np.ndarray:
         """float32 [R, D]: the vectors less the scan's mean; zero for what no view shows."""
         # Photos are what the model was trained on, so less of their mean is bias.
-        shares = embeddings.vectors.any(1) * (1 - embeddings.photographed / 2)
+        shares = embeddings.vectors.any(1) * (1 - embeddings.realism / 2)
         return embeddings.vectors - shares[:, None].astype(np.float32) * self.mean

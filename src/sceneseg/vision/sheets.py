@@ -18,7 +18,8 @@ from sceneseg.vision.encoder import ImageTower, unit
 from sceneseg.vision.pooling import Patches, attend
 
 VIEWS_IN_A_SHEET = 4
-PHOTO_WORTH = 3.0  # how many renderings a photo is worth
+PHOTO_WORTH = 3.0  # how many blurred renderings a photo is worth
+_BLURRED, _SHARP = 0.012, 0.002  # metres: the resolutions at which a rendering has a realism of 0 and of 1
 _LEAST_GRID = 12  # patches across an image, for it to be divided
 _LEAST_SHARE = 2.5e-4  # of a sheet, for it to say anything about a mask
 _MOST_SHEETS = 16  # for one mask: those that show most of it
@@ -31,19 +32,19 @@ class Embeddings:
     """What the image model makes of R masks."""
 
     vectors: np.ndarray  # float16 [R, D], unit; zero for a mask that no view shows
-    photographed: np.ndarray  # float32 [R], the share of its evidence that comes from photos
+    realism: np.ndarray  # float32 [R], the mean of its sheets'
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Embeddings":
-        return Embeddings(self.vectors[rows], self.photographed[rows])
+        return Embeddings(self.vectors[rows], self.realism[rows])
 
     @classmethod
     def joined(cls, parts: Sequence["Embeddings"]) -> "Embeddings":
-        return cls(np.vstack([part.vectors for part in parts]), np.concatenate([part.photographed for part in parts]))
+        return cls(np.vstack([part.vectors for part in parts]), np.concatenate([part.realism for part in parts]))
 
     def averaged(self, other: "Embeddings") -> "Embeddings":
         """With other views of the same masks."""
         vectors = unit(self.vectors.astype(np.float32) + other.vectors)
-        return Embeddings(vectors.astype(np.float16), (self.photographed + other.photographed) / 2)
+        return Embeddings(vectors.astype(np.float16), (self.realism + other.realism) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +53,16 @@ class Sheets:
 
     patches: Patches
     coverage: sparse.csr_array  # float32 [M, V * P], the share of each patch that each superpoint fills
-    is_photo: np.ndarray  # bool [V]
+    realism: np.ndarray  # float32 [V]: 1 for photos, 0 for the usual rendering, and between for that of a fine texture
 
     def arrays(self) -> dict[str, np.ndarray]:
         places = {"shares": self.coverage.data, "columns": self.coverage.indices, "rows": self.coverage.indptr}
-        return vars(self.patches) | places | {"shape": np.array(self.coverage.shape), "is_photo": self.is_photo}
+        return vars(self.patches) | places | {"shape": np.array(self.coverage.shape), "realism": self.realism}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Sheets":
         coverage = sparse.csr_array((arrays["shares"], arrays["columns"], arrays["rows"]), tuple(arrays["shape"]))
-        return cls(Patches(arrays["logits"], arrays["values"], arrays["residual"]), coverage, arrays["is_photo"])
+        return cls(Patches(arrays["logits"], arrays["values"], arrays["residual"]), coverage, arrays["realism"])
 
     def embed(self, masks: sparse.csr_array, tower: ImageTower) -> Embeddings:
         """For `masks` [R, M]. Each sheet counts by the root of the share of it that a mask fills."""
@@ -69,13 +70,13 @@ class Sheets:
         return Embeddings.joined([self._embed(masks[start : start + _MASKS_AT_ONCE], tower) for start in starts])
 
     def _embed(self, masks: sparse.csr_array, tower: ImageTower) -> Embeddings:
-        count, size = len(self.is_photo), tower.grid**2
+        count, size = len(self.realism), tower.grid**2
         covered = (masks @ self.coverage).tocoo()
         pairs, slots = np.unique(covered.row.astype(np.int64) * count + covered.col // size, return_inverse=True)
         shares = sparse.csr_array((covered.data, (slots, covered.col % size)), (len(pairs), size))
         rows, sheets = np.divmod(pairs, count)
         filled = shares.sum(1) / size
-        weights = np.sqrt(filled) * np.where(self.is_photo[sheets], PHOTO_WORTH, 1)
+        weights = np.sqrt(filled) * (1 + (PHOTO_WORTH - 1) * self.realism[sheets])
 
         order = np.lexsort((-weights, rows))
         ranks = np.arange(len(order)) - np.searchsorted(rows, rows[order])
@@ -89,7 +90,7 @@ class Sheets:
         if len(seen := np.flatnonzero(totals)):
             # Squared, so that a patch which a mask shares with others counts for little.
             vectors[seen] = tower.project(*attend(self.patches, sheets, shares[kept].power(2), mix[seen]))
-        return Embeddings(vectors, (mix @ self.is_photo[sheets]).astype(np.float32))
+        return Embeddings(vectors, (mix @ self.realism[sheets]).astype(np.float32))
 
 
 def views_in_a_sheet(tower: ImageTower) -> int:
@@ -121,8 +122,10 @@ def encode_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower:
         encoded.append(tower.encode(np.stack([view.image for view in views])))
         covered += thread_map(lambda view: patch_coverage(view, planner.surface, tower.grid), views)
     patches = Patches(*(np.concatenate([vars(part)[name] for part in encoded]) for name in vars(encoded[0])))
-    is_photo = np.array([sheet[0].photo is not None for sheet in sheets])
-    return Sheets(patches, sparse.hstack(covered, format="csr"), is_photo)
+    rendered = np.interp(-np.log(planner.resolution), -np.log([_BLURRED, _SHARP]), [0, 1])
+    is_colored = planner.surface.rgb is not None
+    realism = np.array([rendered * is_colored if sheet[0].photo is None else 1 for sheet in sheets], np.float32)
+    return Sheets(patches, sparse.hstack(covered, format="csr"), realism)
 
 
 def take_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower: ImageTower) -> list[View]:

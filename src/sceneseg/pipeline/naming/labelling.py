@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit, logit
 
 from sceneseg.core.segments import Segments, look_up, membership
 from sceneseg.core.surface import Surface
@@ -13,8 +14,10 @@ from sceneseg.geometry.measures import contacts, measure
 
 LEAST_ODDS = 0.4  # of the likeliest class against all that is not listed
 LEAST_PROBABILITY = 0.08
-CLEAR = 0.4  # the default vocabulary calls a thing "object" if no name is this likely
-LEAST_SCORE = 0.12  # a weaker object keeps its class, but is not listed
+CLEAR = 0.3  # the default vocabulary calls a thing "object" if no name is this likely
+# An object of a lower score keeps its class, but is not listed. One that nobody asked for needs more.
+LEAST_SCORE, LEAST_UNASKED_SCORE = 0.07, 0.2
+CALIBRATION = 0.5, 0.43, -1.85  # see `object_scores`; fitted by `python -m benchmarks.naming fit`
 LEAST_POINTS = 12  # of the surface, in a listed object
 _LEAST_CEILING = 0.5  # square metres
 
@@ -53,6 +56,13 @@ def decide(
     return Decisions(labels, np.where(is_object, np.minimum(unlisted, thing) if chosen else thing, chances))
 
 
+def object_scores(quality: np.ndarray, chances: np.ndarray, calibration: Sequence[float] = CALIBRATION) -> np.ndarray:
+    """The chance that mask and name are both right: sigmoid(a logit(mask's quality) + b logit(name's chance) + c)."""
+    a, b, c = calibration
+    quality, chances = (logit(values.clip(1e-3, 0.999)) for values in (quality, chances))
+    return expit(a * quality + b * chances + c)
+
+
 def assemble(
     surface: Surface,
     objects: Segments,
@@ -60,18 +70,17 @@ def assemble(
     of_objects: Decisions,
     of_pieces: Decisions,
     is_taught: np.ndarray,
+    chosen: bool,
 ) -> Segments:
-    """The listed objects, best first, and every superpoint's class. `of_pieces` is for those in no object.
-
-    A score is the chance that the mask is a whole object, times the chance that its name is right.
-    """
+    """The listed objects, best first, and every superpoint's class. `of_pieces` is for those in no object."""
     labels, is_free = of_objects.labels, objects.owner < 0
     semantic, chances = look_up(labels, objects.owner), look_up(of_objects.chances, objects.owner)
     semantic[is_free], chances[is_free] = of_pieces.labels, of_pieces.chances
 
-    scores = objects.scores * of_objects.chances
+    scores = object_scores(objects.scores, of_objects.chances)
     is_thing = look_up(np.array([not is_stuff(name) for name in classes]), labels, False)
-    is_sound = (scores >= LEAST_SCORE) & (objects.masks @ surface.sizes >= LEAST_POINTS)
+    least = LEAST_SCORE if chosen else LEAST_UNASKED_SCORE
+    is_sound = (scores >= least) & (objects.masks @ surface.sizes >= LEAST_POINTS)
     ids = np.flatnonzero(is_thing & (is_sound | is_taught[labels]))
     masks, scores, labels = objects.masks[ids], scores[ids], labels[ids]
     if classes == SCANNET200:  # that benchmark counts ceilings as objects

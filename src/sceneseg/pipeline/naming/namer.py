@@ -75,9 +75,9 @@ class Namer:
         label = partial(self._label, classes=names, chosen=chosen)
         is_taught = np.isin([canonical(name) for name in names], self._taught)
         found = labelling.assemble(
-            self.surface, self.objects, names, label(self._objects), label(self._pieces(free)), is_taught
+            self.surface, self.objects, names, label(self._objects), label(self._pieces(free)), is_taught, chosen
         )
-        return replace(found, embeddings=self._embeddings_at_hand(found)) if self._needs_images(names) else found
+        return replace(found, embeddings=self._embeddings_at_hand(found)) if self.needs_images(names) else found
 
     def object_probabilities(self, names: Sequence[str]) -> np.ndarray:
         """float32 [K, T]: `name_probabilities` of `objects`."""
@@ -165,9 +165,13 @@ class Namer:
         embed = self.appearance.embed_closely if close and len(filled) else self.appearance.embed
         return _Subjects(members[filled], partial(embed, members[filled])), membership(filled, members.shape[0])
 
-    def _needs_images(self, names: Sequence[str]) -> bool:
-        untaught = set(map(canonical, names)) - set(self._taught)
-        return bool(untaught if self.known_need_images else untaught - {*KNOWN, *map(canonical, self.objects.classes)})
+    def needs_images(self, names: Sequence[str]) -> bool:
+        """Whether the image model has a say in any of `names`."""
+        return not set(map(canonical, names)) <= (set(self._taught) if self.known_need_images else self._known)
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {*KNOWN, *map(canonical, self.objects.classes)}
 
     def candidates(self, names: Sequence[str], images: bool) -> Candidates:
         embed = partial(embed_names, self.appearance.encoder) if images else shipped_names
@@ -180,12 +184,13 @@ class Namer:
         network = self.objects.pool(subjects.masks, self.surface.sizes)
         has_shapes = len(subjects) and not subjects.pieces
         shapes = priors.shapes_of(measure(self.surface).of(subjects.masks)) if has_shapes else None
+        points = subjects.masks @ self.surface.sizes
         sources = np.zeros((len(subjects), 3), np.float32)
         if not images:
-            return Evidence(network, shapes, None, sources)
-        photographed = subjects.embeddings.photographed
-        sources[:, int(self.surface.rgb is None)], sources[:, 2] = 1 - photographed, photographed
-        return Evidence(network, shapes, self.appearance.centered(subjects.embeddings), sources)
+            return Evidence(network, shapes, points, None, sources)
+        realism = subjects.embeddings.realism
+        sources[:, int(self.surface.rgb is None)], sources[:, 2] = 1 - realism, realism
+        return Evidence(network, shapes, points, self.appearance.centered(subjects.embeddings), sources)
 
     def _posterior(self, subjects: _Subjects, candidates: Candidates, images: bool) -> Posterior:
         weights = self.weights
@@ -203,8 +208,10 @@ class Namer:
     def _label(self, subjects: _Subjects, classes: Sequence[str], chosen: bool) -> labelling.Decisions:
         """Taught classes get the network's probabilities. The other classes share what those leave."""
         is_taught = np.isin([canonical(name) for name in classes], self._taught)
-        images = self._needs_images(classes)
+        images = self.needs_images(classes)
         candidates = None if is_taught.all() else self.candidates(classes, images)
+        if subjects.pieces:  # images add nothing to the network's word on a lone superpoint, unless it lacks the name
+            images = not set(map(canonical, classes)) <= self._known
         decisions = []
         for block in _blocks(subjects, len(classes) + len(self.concepts)):
             probabilities = self._by_the_network(block, classes)
@@ -229,7 +236,7 @@ class Namer:
             if canonical(name) in self._taught:
                 found[:, column] = self._by_the_network(subjects, [name])[:, 0]
             else:
-                groups.setdefault(images or self._needs_images([name]), []).append(column)
+                groups.setdefault(images or self.needs_images([name]), []).append(column)
         for with_images, columns in groups.items():
             candidates = self.candidates([names[column] for column in columns], with_images)
             blocks = _blocks(subjects, len(candidates.names))

@@ -16,7 +16,8 @@ from sceneseg.core.segments import look_up, membership
 from sceneseg.pipeline.naming.candidates import Candidates
 from sceneseg.vision import priors
 
-KINDS_IN_A_ROOM = 20  # of a longer list, only about this many names are there
+KINDS_IN_A_ROOM = 20
+_USUAL_POINTS = 1000  # of the surface, in an object
 _ODD_SHAPE = 4.5  # standard deviations from a name's usual shape, at which "something else" fits as well
 _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls under, at least
 
@@ -27,22 +28,22 @@ class Weights:
 
     network: float = 0.62  # the exponent of the network's likelihood ratios
     size: float = 0.29  # and of those of size and height
-    commonness: float = 1.5  # and of each name's commonness, in its prior
+    commonness: float = 1.45  # and of each name's commonness, in its prior
     rendering: float = 29.0  # image logits for a unit of cosine
     clay: float = 22.0  # the same without colour
-    photo: float = 45.0
+    photo: float = 40.0
+    detail: float = 0.13  # the exponent by which the first two grow with a mask's number of points
     kernel_width: float = 0.13  # of the cosine over which names share the network's evidence
     unrelated: float = 0.37  # the cosine at which a class counts as much as no evidence at all
-    abstention: float = 1.6  # the likelihood ratio of a name that the network lacks, where it gives none of its own
-    other: float = 0.05  # the prior of "something else"
-    asked: float = 0.04  # what being asked for adds to a name's prior
-    new: float = 0.012  # the prior of a new name before that
-    synonym: float = 0.51  # the entailment at which a new name takes half of a thing
-    near_kind: float = 0.81  # and a known name
+    abstention: float = 1.3  # the likelihood ratio of a name that the network lacks, where it gives none of its own
+    other: float = 0.06  # the prior of "something else"
+    asked: float = 0.04  # what being asked for adds to a name's prior, at most
+    new: float = 0.01  # the prior of a new name before that
+    synonym: float = 0.5  # the entailment at which a new name takes half of a thing
+    near_kind: float = 0.79  # and a known name
     wording_width: float = 0.07  # of the entailment over which that share rises
     wording_image: float = 0.28  # how far the images decide between a thing's own name and the one asked for
     piece_stuff: float = 30.0  # a lone superpoint is this much likelier to be stuff than an object is
-    piece_image: float = 0.5  # and its image logits count this much
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +52,18 @@ class Evidence:
 
     network: np.ndarray  # [R, K], probabilities of its classes
     shapes: np.ndarray | None  # [R, 4], see `priors.shapes_of`; None for lone superpoints
+    points: np.ndarray  # [R], of the surface
     images: np.ndarray | None  # [R, D], embeddings less the scan's mean
-    sources: np.ndarray  # [R, 3], the shares of those that come from renderings, clay renderings and photos
+    sources: np.ndarray  # [R, 3], how far those are of renderings, of clay renderings and of photos
 
     def image_logits(self, directions: np.ndarray, weights: Weights) -> np.ndarray:
         """float32 [R, T], for unit vectors [T, D]."""
         if self.images is None:
             return np.zeros((len(self.network), len(directions)), np.float32)
-        scales = self.sources @ np.array([weights.rendering, weights.clay, weights.photo], np.float32)
-        if self.shapes is None:
-            scales *= weights.piece_image
-        return scales[:, None] * (self.images @ directions.T)
+        detail = (self.points / _USUAL_POINTS).clip(0.05, 8) ** weights.detail
+        rendered, clay, photo = self.sources.T
+        scales = detail * (rendered * weights.rendering + clay * weights.clay) + photo * weights.photo
+        return scales[:, None].astype(np.float32) * (self.images @ directions.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class Posterior:
         """[R, C]: the probability of each of `classes`, which exclude each other. The rest is none of them.
 
         A class takes its own name, the kinds that the tables put under it, and a share of what it may be a word for.
-        If the user has `chosen` them, each has a prior of at least `weights.asked`, however rare it is.
+        If the user has `chosen` them, each gains the same prior, however rare it is.
         """
         columns, rows, targets = self.candidates.match(tuple(classes))
         rows, targets = np.append(rows, -1), np.append(targets, -1)  # "something else"
@@ -116,7 +118,10 @@ class Posterior:
         masses = gather(self.masses, shares)
         if chosen:
             usual = gather(self.prior[None], expit(log_odds))[0, :-1]
-            added = self.weights.asked * min(1, KINDS_IN_A_ROOM / len(classes))
+            # A list as long as a room's inventory is likeliest to be one. A lone name is often a guess, and of a
+            # long list most names are absent.
+            length = len(classes) / KINDS_IN_A_ROOM
+            added = self.weights.asked * min(length**0.4, 1 / length)
             masses[:, :-1] *= 1 + added / usual.clip(min=1e-9)
         return (masses[:, :-1] / masses.sum(1, keepdims=True)).astype(np.float32)
 
