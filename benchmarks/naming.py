@@ -34,6 +34,7 @@ from sceneseg.datasets.synthetic import generate_room
 from sceneseg.pipeline.default import DefaultSegmenter
 from sceneseg.pipeline.naming import Namer
 from sceneseg.pipeline.naming.candidates import Candidates
+from sceneseg.pipeline.naming.labelling import CALIBRATION, object_scores
 from sceneseg.pipeline.naming.posterior import Evidence, Posterior, Weights
 
 # The fit hides each row's classes together, so unlike things share a row.
@@ -76,12 +77,14 @@ class NamedRoom:
     superpoints: np.ndarray  # int [N], of each row; -1 for none
     classes: tuple[str, ...]
     semantic: np.ndarray  # int [N], the truth; -1 for unlabelled
+    instance: np.ndarray
 
     @classmethod
-    def of(cls, room: Room, frames: str | None = None) -> "NamedRoom":
-        scene = sceneseg.analyze(room.scan, frames=frames)
+    def of(cls, room: Room) -> "NamedRoom":
+        scene = sceneseg.analyze(room.scan)
         assert isinstance(scene.segmenter, DefaultSegmenter)
-        return cls(scene.segmenter.namer, scene.working.row_superpoints, tuple(room.classes), room.semantic)
+        superpoints = scene.working.row_superpoints
+        return cls(scene.segmenter.namer, superpoints, tuple(room.classes), room.semantic, room.instance)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -100,6 +103,21 @@ class NamedRoom:
         names = [canonical(self.classes[index]) for index in counts.argmax(1)]
         is_clear = (2 * counts.max(1) > rows) & ~np.isin(names, VAGUE)
         return np.where(is_clear, names, "").tolist()
+
+    @cached_property
+    def is_whole(self) -> np.ndarray:
+        """bool [K]: each object has an IoU over 0.5 with a true one."""
+        owner = look_up(self.namer.objects.owner, self.superpoints)
+        shared = np.zeros((len(self.namer.objects) + 1, self.instance.max() + 2))
+        np.add.at(shared, (owner, self.instance), 1)
+        ious = shared / (shared.sum(0) + shared.sum(1)[:, None] - shared).clip(min=1)
+        return (ious[:-1, :-1] > 0.5).any(1)
+
+    @cached_property
+    def things(self) -> list[str]:
+        """The canonical names of what is there."""
+        present = {canonical(self.classes[index]) for index in np.unique(self.semantic[self.semantic >= 0])}
+        return sorted(present - {*STUFF, *VAGUE})
 
 
 def without(namer: Namer, hidden: Sequence[str], mistaken: bool = True) -> Namer:
@@ -185,9 +203,8 @@ def questions(rooms: Sequence[NamedRoom]) -> Iterator[tuple[float, Question]]:
     """Lists such as users give, each with its weight in the fit."""
     random = np.random.default_rng(0)
     for room in rooms:
-        present = sorted({canonical(room.classes[index]) for index in np.unique(room.semantic[room.semantic >= 0])})
-        things = [name for name in present if name not in (*STUFF, *VAGUE)]
-        absent = random.permutation([name for name in DEFAULT if name not in present]).tolist()
+        things = room.things
+        absent = random.permutation([name for name in DEFAULT if name not in (*things, *STUFF, *VAGUE)]).tolist()
         yield 1, ask([room], [*STUFF, *things, *absent[: len(things) // 4]])
         yield 0.5, ask([room], [*things[::2], *absent[: len(things) // 2]])
     yield 0.5, ask(rooms, SCANNET200)
@@ -217,6 +234,25 @@ def fit(rooms: Sequence[NamedRoom], start: Weights, names: Sequence[str] = FITTE
     return scaled(best.x), best.fun - _RESTRAINT * best.x @ best.x
 
 
+def calibrate(rooms: Sequence[NamedRoom], weights: Weights) -> np.ndarray:
+    """`labelling.CALIBRATION`, by maximum likelihood on the objects as each room's own list names them."""
+    rows = []
+    for room in rooms:
+        classes, namer = (*STUFF, *room.things), room.namer
+        listed = Posterior.of(namer.object_evidence(), namer.candidates(classes, True), weights).among(classes)
+        answers = np.array(match_classes([name or "?" for name in room.true_names], classes))
+        is_right = room.is_whole & (listed.argmax(1) == answers)
+        judged = (answers >= 0) & (listed.argmax(1) >= len(STUFF))
+        rows.append(np.column_stack([namer.objects.scores, listed.max(1), is_right])[judged])
+    quality, chances, is_right = np.vstack(rows).T
+
+    def loss(calibration: np.ndarray) -> float:
+        scores = object_scores(quality, chances, calibration.tolist())
+        return -np.log(np.where(is_right, scores, 1 - scores)).sum() + np.square(calibration - [1, 0, 1, 0]).sum()
+
+    return minimize(loss, np.array(CALIBRATION)).x
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("task", choices=["hidden", "fit"])
@@ -231,6 +267,7 @@ def main() -> None:
     else:
         weights, loss = fit(rooms, Weights())
         print(*(f"{name} = {getattr(weights, name):.3g}" for name in FITTED), f"loss {loss:.3f}", sep="\n")
+        print("CALIBRATION =", *calibrate(rooms, weights).round(2))
 
 
 if __name__ == "__main__":

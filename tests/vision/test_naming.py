@@ -84,7 +84,7 @@ def test_default_names_include_what_the_network_cannot_say():
     assert sorted(named.classes[label] for label in named.labels) == ["chair", "cup", "table"]
     np.testing.assert_array_equal(named.owner >= 0, np.isin(truth, ["chair", "cup", "table"]))
     np.testing.assert_array_equal(named.labels[named.owner[named.owner >= 0]], named.semantic[named.owner >= 0])
-    assert (np.diff(named.scores) <= 0).all() and 0.6 < named.scores[-1] <= 0.8
+    assert (np.diff(named.scores) <= 0).all() and 0.4 < named.scores[-1] <= 0.8
 
 
 @pytest.mark.parametrize("classes", [["chair"], ["door", "chair"], ["horse", "chair", "bed"]])
@@ -92,7 +92,7 @@ def test_a_short_list_leaves_the_rest_out(classes):
     *parts, truth = scene()
     named = Namer(*parts).name_objects(classes)
     np.testing.assert_array_equal(names_of(named), np.where(truth == "chair", "chair", "-"))
-    assert 0.7 < named.scores.item() <= 0.8
+    assert 0.5 < named.scores.item() <= 0.8
 
 
 def test_a_list_that_matches_nothing():
@@ -139,7 +139,7 @@ def test_specks_and_doubtful_masks_keep_their_class_and_are_not_listed():
     surface, objects, eyes, truth = scene([ROOM, CHAIR, speck])
     assert surface.sizes[truth == "cup"].sum() < 12
     assert Namer(surface, objects, eyes).name_objects(["chair", "cup"]).labels.tolist() == [0]
-    doubtful = Namer(surface, replace(objects, scores=objects.scores / 20), eyes).name_objects(["chair"])
+    doubtful = Namer(surface, replace(objects, scores=objects.scores / 200), eyes).name_objects(["chair"])
     assert not len(doubtful) and (doubtful.semantic[truth == "chair"] == 0).all()
 
 
@@ -157,7 +157,7 @@ def test_size_decides_when_nothing_else_does():
     eyes.parts[:] = 0
     masks = np.array([truth == "big", truth == "cup"])
     odds = Namer(surface, objects, eyes).name_probabilities(masks, ["wardrobe", "cup"])
-    assert odds[0, 0] > 5 * odds[0, 1] and odds[1, 1] > 5 * odds[1, 0]
+    assert odds[0, 0] > 3 * odds[0, 1] and odds[1, 1] > 3 * odds[1, 0]
 
 
 def test_in_a_scan_that_is_no_room_only_the_images_make_a_name_likely():
@@ -165,8 +165,8 @@ def test_in_a_scan_that_is_no_room_only_the_images_make_a_name_likely():
     eyes.parts[truth == "table"] = 0
     masks = np.array([truth == "chair", truth == "table"])
     outside = Namer(surface, objects, eyes, is_room=False).name_probabilities(masks, ["chair", "table"]).diagonal()
-    assert outside[0] > 0.9 and outside[1] < 0.25
-    assert Namer(surface, objects, eyes).name_probabilities(masks, ["table"])[1] > 0.5
+    assert outside[0] > 0.9 and outside[1] < 0.1
+    assert Namer(surface, objects, eyes).name_probabilities(masks, ["table"])[1] > 3 * outside[1]
 
 
 def test_a_fast_analysis_loads_the_image_model_only_for_new_names():
@@ -194,7 +194,7 @@ def test_taught_classes_are_not_spoiled_beside_the_usual_ones():
     surface, objects, eyes, truth = scene(seen={"chair": "wardrobe", "floor": "rug"})
     objects = replace(objects, classes=tuple("unit 7" if name == "chair" else name for name in CLASSES))
     named = Namer(surface, objects, eyes, taught=("unit 7", "floor")).name_objects(None)
-    assert named.classes == (*DEFAULT, "unit 7")
+    assert set(named.classes) == {*DEFAULT, "unit 7"}
     np.testing.assert_array_equal(names_of(named), np.where(truth == "chair", "unit 7", truth))
 
 

@@ -52,8 +52,8 @@ class Checkpoint:
         config = self.settings("config.json")
         if not (family := config.get("model_type")):
             raise self.broken("it has no config.json with a model_type")
-        if not {"text_config", "vision_config"} <= config.keys():
-            raise self.broken(f"it is of the type {family!r}, which lacks an image tower or a text tower")
+        if "text_config" not in config and family not in ("clip", "siglip"):
+            raise self.broken(f"it is of the type {family!r}, which has no text tower beside an image tower")
         return str(family)
 
     @cached_property

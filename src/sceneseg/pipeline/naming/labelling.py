@@ -17,7 +17,7 @@ LEAST_PROBABILITY = 0.08
 CLEAR = 0.3  # the default vocabulary calls a thing "object" if no name is this likely
 # An object of a lower score keeps its class, but is not listed. One that nobody asked for needs more.
 LEAST_SCORE, LEAST_UNASKED_SCORE = 0.07, 0.2
-CALIBRATION = 0.5, 0.43, -1.85  # see `object_scores`; fitted by `python -m benchmarks.naming fit`
+CALIBRATION = 0.61, -0.39, 0.91, 0.17  # see `object_scores`; fitted by `python -m benchmarks.naming fit`
 LEAST_POINTS = 12  # of the surface, in a listed object
 _LEAST_CEILING = 0.5  # square metres
 
@@ -57,10 +57,10 @@ def decide(
 
 
 def object_scores(quality: np.ndarray, chances: np.ndarray, calibration: Sequence[float] = CALIBRATION) -> np.ndarray:
-    """The chance that mask and name are both right: sigmoid(a logit(mask's quality) + b logit(name's chance) + c)."""
-    a, b, c = calibration
-    quality, chances = (logit(values.clip(1e-3, 0.999)) for values in (quality, chances))
-    return expit(a * quality + b * chances + c)
+    """The chance that mask and name are both right: the product of the two, each after Platt's scaling."""
+    mask_slope, mask_shift, name_slope, name_shift = calibration
+    mask_odds, name_odds = (logit(values.clip(1e-3, 0.999)) for values in (quality, chances))
+    return expit(mask_slope * mask_odds + mask_shift) * expit(name_slope * name_odds + name_shift)
 
 
 def assemble(

@@ -19,6 +19,7 @@ from sceneseg.vision import priors
 KINDS_IN_A_ROOM = 20
 _USUAL_POINTS = 1000  # of the surface, in an object
 _ODD_SHAPE = 4.5  # standard deviations from a name's usual shape, at which "something else" fits as well
+_FAMILIAR = 0.55  # most things in rooms have this cosine with some other
 _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls under, at least
 
 
@@ -36,9 +37,10 @@ class Weights:
     kernel_width: float = 0.13  # of the cosine over which names share the network's evidence
     unrelated: float = 0.37  # the cosine at which a class counts as much as no evidence at all
     abstention: float = 1.3  # the likelihood ratio of a name that the network lacks, where it gives none of its own
-    other: float = 0.06  # the prior of "something else"
+    other: float = 0.1  # the prior of "something else"
     asked: float = 0.04  # what being asked for adds to a name's prior, at most
     new: float = 0.01  # the prior of a new name before that
+    foreign: float = 5.0  # how fast both fall, as its cosine with the nearest known name drops below `_FAMILIAR`
     synonym: float = 0.5  # the entailment at which a new name takes half of a thing
     near_kind: float = 0.79  # and a known name
     wording_width: float = 0.07  # of the entailment over which that share rises
@@ -80,12 +82,12 @@ class Posterior:
     def of(cls, evidence: Evidence, candidates: Candidates, weights: Weights) -> "Posterior":
         prior = _prior(candidates, weights)
         logits = evidence.image_logits(candidates.directions, weights)
-        scores = logits + np.log(_network_ratios(evidence.network, candidates, weights))
+        scores = np.pad(logits, ((0, 0), (0, 1))) + np.log(prior, dtype=np.float32)
+        scores += np.log(_network_ratios(evidence.network, candidates, weights))
         if evidence.shapes is None:
-            scores += np.float32(np.log(weights.piece_stuff)) * candidates.stuff
+            scores[:, :-1] += np.float32(np.log(weights.piece_stuff)) * candidates.stuff
         else:
-            scores += weights.size * _shape_log_ratios(evidence.shapes, candidates)
-        scores = np.pad(scores, ((0, 0), (0, 1))) + np.log(prior, dtype=np.float32)
+            scores[:, :-1] += weights.size * _shape_log_ratios(evidence.shapes, candidates)
         return cls(candidates, weights, prior, softmax(scores, 1) + np.float32(1e-30), logits)
 
     def background(self) -> np.ndarray:
@@ -122,6 +124,7 @@ class Posterior:
             # long list most names are absent.
             length = len(classes) / KINDS_IN_A_ROOM
             added = self.weights.asked * min(length**0.4, 1 / length)
+            added = added * look_up(_familiarity(self.candidates, self.weights), columns, 1)
             masses[:, :-1] *= 1 + added / usual.clip(min=1e-9)
         return (masses[:, :-1] / masses.sum(1, keepdims=True)).astype(np.float32)
 
@@ -151,17 +154,21 @@ class Posterior:
 def _prior(candidates: Candidates, weights: Weights) -> np.ndarray:
     """[N + 1]. Without the new names and "something else", it sums to about 1."""
     usual = priors.commonness(candidates.names[: candidates.concepts]) ** weights.commonness
-    prior = np.full(len(candidates.names) + 1, weights.new)
+    prior = np.append(weights.new * _familiarity(candidates, weights), weights.other)
     prior[: candidates.concepts] = usual / usual.sum()
-    prior[-1] = weights.other
     return prior
 
 
+def _familiarity(candidates: Candidates, weights: Weights) -> np.ndarray:
+    """[N], up to 1. A new name that is like nothing in rooms, such as "elephant", needs more from the images."""
+    return np.exp(weights.foreign * (candidates.similarity.max(1) - _FAMILIAR).clip(max=0))
+
+
 def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
-    """[R, N]. A class has the ratio (P(class | mask) / P(class)) ** exponent, and a name that of the classes like it.
+    """[R, N + 1]. A class has the ratio (P(class | mask) / P(class)) ** exponent; a name, that of classes like it.
 
     That is a kernel regression over the cosines of their texts, with one more class that always has the ratio 1.
-    A name that is under no class also gains where the network gives none of its classes.
+    A name that is under no class, like "something else", gains where the network gives none of its classes.
     """
     rows, first = np.unique(candidates.class_rows, return_inverse=True)
     merged = (probabilities @ membership(first, len(rows)).T)[:, rows >= 0]  # classes of one name count together
@@ -178,7 +185,7 @@ def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: 
 
     abstains = weights.abstention * (1 - merged.sum(1, keepdims=True)).clip(min=0) ** weights.network
     is_lacking = similarity.max(1) < _PARENT_SIMILARITY - 1e-6
-    return ratios @ kernel[:, :-1].T + kernel[:, -1] + abstains * is_lacking
+    return np.hstack([ratios @ kernel[:, :-1].T + kernel[:, -1] + abstains * is_lacking, 1 + abstains])
 
 
 def _shape_log_ratios(shapes: np.ndarray, candidates: Candidates) -> np.ndarray:
