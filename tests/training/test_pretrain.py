@@ -15,6 +15,7 @@ from sceneseg.datasets.synthetic import CLASSES
 from sceneseg.network.decoder import Answer
 from sceneseg.network.model import Model, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
+from sceneseg.training.class_head import fit_class_head
 from sceneseg.training.generated import degraded
 from sceneseg.training.objective import Objective
 from sceneseg.training.pretrain import CONFIG, grown
@@ -64,10 +65,24 @@ def test_a_run_goes_on_after_the_default_model_that_it_started_from_was_replaced
     stored = shutil.copytree(Path(__file__).parents[1] / "stored_by_0_1", tmp_path / "stored")
     first = read_model(stored / "start")
     save_model(Model(first.config, UniSeg3D(first.config)), tmp_path / "newer")
-    monkeypatch.setattr("sceneseg.network.model.DEFAULT_FOLDER", tmp_path / "newer")
+    monkeypatch.setattr("sceneseg.network.folder.DEFAULT_FOLDER", tmp_path / "newer")
     monkeypatch.setattr("sceneseg.training.train._DEFAULT_OF_0_1", first.digest)
     settings = ["schedule.rate=5e-3", "schedule.precision=no", "schedule.save_seconds=1e-9"]
     settings += ["run.freeze_norms=false", "run.replay=0", "run.keep_start=0"]
     said = []
     train(open_dataset(stored / "rooms"), stored / "stopped", steps=6, settings=settings, device="cpu", say=said.append)
     assert "Going on from step 3." in said
+
+
+def test_fitting_the_head_learns_a_new_class_and_hardly_moves_the_old_ones():
+    torch.manual_seed(0)
+    model = Model(TINY, UniSeg3D(TINY).requires_grad_(False))
+    head, pipe = model.network.semantic_head, CLASSES.index("pipe")
+    head.out.weight[:8] = 3 * torch.eye(8, 16)
+    classes = torch.cat([torch.arange(8).repeat(50), torch.full((20,), pipe)])
+    hidden = 4 * torch.eye(16)[classes.clamp(max=15)] + 0.2 * torch.randn(len(classes), 16)
+    before = head.out.weight.clone()
+    fit_class_head(model, hidden, classes, first_new=99, stuff_weight=1)
+    assert torch.equal(head(Answer(hidden[None], None), None)[0].argmax(1), classes)
+    moved = (head.out.weight - before).norm(dim=1)
+    assert moved[:99].max() < 0.1 * moved[pipe]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sceneseg.core.surface import Surface
-from sceneseg.geometry.neighbours import find_neighbours
+from sceneseg.geometry.neighbours import neighbour_areas
 
 FILL_SPACING = 0.028  # metres: a little under the default network's voxel
 _MOST = 12  # points added around one
@@ -15,7 +15,7 @@ _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 def fill_gaps(surface: Surface, spacing: float = FILL_SPACING) -> Surface:
     """The surface's points, then copies spread over the tangent discs of those much farther apart than `spacing`."""
-    areas = find_neighbours(surface.xyz, spacing).areas
+    areas = neighbour_areas(surface)
     counts = np.clip(np.rint(areas / spacing**2) - 1, 0, _MOST).astype(int)
     sources = np.repeat(np.arange(len(counts)), counts)
     turns = np.arange(len(sources)) - (np.cumsum(counts) - counts)[sources]

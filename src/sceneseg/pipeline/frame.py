@@ -43,6 +43,6 @@ def _mean_score(scan: Scan, frame: Frame) -> float:
         return 0.0
     surface, _ = tiling.split(surface)[0].cut(surface)
     model = load_model(None, "cpu")
-    objects = grouping.group(encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device), [0.0]))
+    objects = grouping.group(encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device)))
     probabilities = objects.pool(objects.masks, surface.sizes)[:, model.config.things]
     return float(objects.scores @ probabilities.max(1)) / (len(objects) + _IMAGINARY_OBJECTS)

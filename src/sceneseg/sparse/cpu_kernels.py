@@ -6,8 +6,8 @@ Numba's cache watches only this file: after changing `simd.py`, touch this one.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.sparse.simd import ROWS, WIDTH, add_outer_products, add_products
 
 

@@ -14,18 +14,21 @@ import numpy as np
 import torch
 
 from sceneseg.core.cache import content_key
-from sceneseg.core.errors import SceneSegError
+from sceneseg.core.errors import SceneSegError, require
+from sceneseg.core.progress import track
 from sceneseg.datasets.synthetic import CLASSES, STUFF
 from sceneseg.datasets.synthetic.classes import RESEMBLES
 from sceneseg.network.config import DEFAULT, ModelConfig
 from sceneseg.network.inputs import Cloud
-from sceneseg.network.model import Model, read_model
+from sceneseg.network.model import Model, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
+from sceneseg.training.class_head import fit_class_head, labelled_queries
 from sceneseg.training.example import Example
 from sceneseg.training.generated import SPACING, collect, deliver, use_one_thread
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Draw, Watcher, fit
 from sceneseg.training.recipe import PRETRAIN, Recipe
+from sceneseg.training.replay import averaging
 
 CONFIG = ModelConfig(
     DEFAULT,
@@ -41,6 +44,8 @@ CONFIG = ModelConfig(
 EXAMPLE_BYTES = 12e6  # the memory to allow for each example that is kept
 NEW_CLASS_HANDICAP = 1.0  # taken from its logit
 FEWEST_FOR_NORMS = 8  # a smaller batch would spoil the statistics of a trained model
+FEWEST_FOR_HEAD = 50  # rooms; fewer lack many of the classes
+KEEP_START = 0.3
 CPU_EXAMPLES = 400
 DRAWS_FOR_A_ROOM = 8  # rooms are generated no faster than this, which leaves a small machine's cores to training
 
@@ -68,6 +73,10 @@ class RoomPool:
                 self._examples.popleft()
         # Later rooms are drawn more often, as they have had fewer turns.
         return self._examples[int(draw.rng.random() ** 0.5 * len(self._examples))]
+
+    @property
+    def examples(self) -> list[Example]:
+        return [example for example, _ in self._examples]
 
     def _order(self) -> None:
         self._pending.append(self._executor.submit(deliver, self._seed, self._folder))
@@ -118,16 +127,29 @@ def pretrain(
     device: str | None = None,
     watch: Watcher | None = None,
 ) -> int:
-    """Train the default architecture, from `start` or from nothing, into `folder`. Returns the steps taken."""
+    """Train the default architecture, from `start` or from nothing, into `folder`. Returns the steps taken.
+
+    A trained model that goes on in small batches keeps its norms' statistics. At the end it is averaged with its
+    first weights, and its class head is fitted to the latest rooms.
+    """
     folder = Path(folder)
     torch.manual_seed(recipe.schedule.seed)
-    model = Model(CONFIG, UniSeg3D(CONFIG)) if start is None else grown(read_model(start))
+    first = None if start is None else read_model(start)
+    model = grown(first) if first else Model(CONFIG, UniSeg3D(CONFIG))
+    small_batches = first is not None and recipe.schedule.batch < FEWEST_FOR_NORMS
+    averaged = averaging(model, KEEP_START)
     identity = content_key("pretrain", recipe, model.digest)
     # A resumed run, and each process of a shared one, meets rooms of its own.
     first_seed = int(np.random.default_rng().integers(1 << 20, 1 << 31))
     with room_pool(workers or max(1, (os.cpu_count() or 1) - 2), first_seed) as pool:
-        frozen = start is not None and recipe.schedule.batch < FEWEST_FOR_NORMS
         job = segmentation_job(
-            model, recipe, pool.fetch, 1000, folder, identity=identity, half=True, freeze_norms=frozen
+            model, recipe, pool.fetch, 1000, folder, identity=identity, half=True, freeze_norms=small_batches
         )
-        return fit(job, recipe.schedule, folder, device=device, watch=watch)
+        steps = fit(job, recipe.schedule, folder, device=device, watch=watch)
+        if first and small_batches and require("accelerate", "train").PartialState().is_main_process:
+            final = averaged()
+            if len(pool.examples) >= FEWEST_FOR_HEAD:
+                queries = labelled_queries(final, track(pool.examples, "Fitting the classes"), recipe)
+                fit_class_head(final, *queries, len(first.config.classes), recipe.losses.stuff)
+            save_model(final, folder, half=True)
+    return steps

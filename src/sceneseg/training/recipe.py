@@ -148,8 +148,8 @@ FINE_TUNE = replace(
 # Pretraining that goes on from a trained model on a CPU: parts of rooms in small batches, at a low rate.
 CONTINUE = replace(
     PRETRAIN,
-    schedule=replace(PRETRAIN.schedule, steps=1200, batch=3, rate=5e-4, warmup=0.01, weight_decay=0.01),
+    schedule=replace(PRETRAIN.schedule, steps=700, batch=4, rate=4e-4, warmup=0.01, weight_decay=0.01),
     augmentation=replace(PRETRAIN.augmentation, color_drop=0.04),
-    sampling=replace(PRETRAIN.sampling, crop=700, most_queries=288, balance=0.6, most_prompts=6, follow_ups=2),
+    sampling=replace(PRETRAIN.sampling, crop=600, most_queries=288, balance=0.6, most_prompts=6, follow_ups=2),
     losses=replace(PRETRAIN.losses, semantic=3.0, click=0.3),
 )

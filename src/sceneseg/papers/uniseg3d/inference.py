@@ -23,7 +23,7 @@ OPEN_VOCABULARY_SCORE = 0.6
 
 def encode(model: Model, surface: Surface) -> Encoded:
     """One voxel grid, on the points as they are."""
-    return encode_cloud(model, surface, Cloud.of(surface, model.device), shifts=[0.0])
+    return encode_cloud(model, surface, Cloud.of(surface, model.device))
 
 
 @torch.no_grad()

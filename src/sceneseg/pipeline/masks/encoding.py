@@ -1,6 +1,6 @@
 """A surface as the network sees it: computed once, then shared by every task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,9 +13,6 @@ from sceneseg.geometry.gaps import fill_gaps
 from sceneseg.network.decoder import Memory
 from sceneseg.network.inputs import Cloud, make_batch
 from sceneseg.network.model import Model
-
-# In voxels. Where a grid's borders fall is chance, so features are averaged over grids that differ at every level.
-GRID_SHIFTS = 0.0, 7 / 3, 14 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +56,22 @@ class Encoded:
 
 
 def encode(model: Model, surface: Surface) -> Encoded:
-    return encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device), GRID_SHIFTS)
+    return encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device))
+
+
+def _runs_in_bfloat16(model: Model) -> bool:
+    """Where the processor has it. Its error, about 0.2% of a feature, is far less than moving the grid makes."""
+    from sceneseg.sparse.simd import PACKED_PRODUCTS
+
+    return PACKED_PRODUCTS and model.device.type == "cpu" and model.config.inference == "default"
 
 
 @torch.no_grad()
-def encode_cloud(model: Model, surface: Surface, cloud: Cloud, shifts: Sequence[float]) -> Encoded:
-    """The backbone's features of `cloud`, averaged over voxel grids that are moved by `shifts` voxels."""
-    network, voxel, features = model.network, model.config.architecture.voxel, []
-    for shift in shifts:
-        batch = make_batch([cloud], network.architecture, shift * voxel)
-        features.append(network.superpoint_features(batch))
+def encode_cloud(model: Model, surface: Surface, cloud: Cloud) -> Encoded:
+    """One pass of the backbone over `cloud`, whose superpoints are those of `surface`."""
+    network = model.network
+    batch = make_batch([cloud], network.architecture)
+    with torch.autocast("cpu", torch.bfloat16, enabled=_runs_in_bfloat16(model)):
+        features = network.superpoint_features(batch)
     sizes = torch.tensor(surface.sizes, dtype=torch.float32, device=model.device)[None]
-    return Encoded(model, surface, network.decoder.make_memory(torch.stack(features).mean(0), sizes, batch.centers))
+    return Encoded(model, surface, network.decoder.make_memory(features, sizes, batch.centers))
