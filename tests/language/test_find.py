@@ -85,7 +85,7 @@ def found(finder, text):
         ("the gray chair next to the desk", "chair east"),
         ("the gray chair that is not near the desk", "chair corner"),
         ("the chair by the desk. it is not red", "chair east"),
-        ("the chair in front of the table", "chair middle"),
+        ("the chair in front of the table in the middle of the room", "chair middle"),
         ("the chair in the corner", "chair corner"),
         ("the chair in the middle of the room", "chair middle"),
         ("the largest chair", "chair corner"),

@@ -73,6 +73,7 @@ def read(text):
         ("the lamp between the bed and the door", "lamp between(bed, door)"),
         ("the plant beside the sofa and the tv", "plant near(sofa) near(tv)"),
         ("the cup on the table that is under the window", "cup on(table under(window))"),
+        ("the cup on the desk by the lamp", "cup on(desk near(lamp)) near?(lamp)"),
         ("the clock on the wall above the door", "clock on(wall) above(door)"),
         ("the desk with a laptop on it", "desk holds(laptop)"),
         ("a dresser with a vase on top", "dresser holds(vase)"),

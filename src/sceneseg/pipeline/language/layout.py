@@ -10,16 +10,20 @@ from scipy import sparse
 
 from sceneseg.core.surface import Surface, once_per_surface
 from sceneseg.geometry.cells import cell_keys, sort_into_runs
+from sceneseg.geometry.floors import floors_of, storey_of
 from sceneseg.geometry.measures import measure
 from sceneseg.pipeline.language.catalog import Catalog, Region, masks_of
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
 
+FREE, INWARDS = 2.0, 0.3  # the weights, beside its mean normal, of the ways to free floor and to the middle of the room
 PROBES = 96  # points that stand for a region when it is compared with another
 _CELL = 0.06  # metres between the points of the other
 _REACH = 1.2  # metres beyond which the gap between bounding boxes will do
 _OVERLAP = 0.1  # metres, seen from above, within which one point is over another
+_KNEE, _CHEST = 0.3, 1.3  # metres
+_STEP_BACK = 2.0  # metres from a region within which a person stands to look at it
 _ROOM = 6.0  # metres from a region within which floor counts as its own room's
 
 
@@ -53,6 +57,19 @@ def _plan(surface: Surface) -> np.ndarray:
     """[k, 2]: points spread evenly over the scan, seen from above."""
     flat = surface.xyz[:: len(surface.xyz) // 200_000 + 1] * np.array([1, 1, 0], np.float32)
     return flat[np.unique(cell_keys(flat, 0.3), return_index=True)[1], :2]
+
+
+@once_per_surface
+def _standing_places(surface: Surface) -> np.ndarray:
+    """[k, 3]: points spread evenly over the floor that has nothing over it between knee and chest."""
+    xyz = surface.xyz[:: len(surface.xyz) // 200_000 + 1].copy()
+    floors = floors_of(surface)
+    ground = floors[storey_of(floors, xyz[:, 2] + _KNEE)]
+    heights, xyz[:, 2] = xyz[:, 2] - ground, ground
+    cells, first, numbers = np.unique(cell_keys(xyz, 0.3), return_index=True, return_inverse=True)
+    has_floor = np.bincount(numbers, heights < _KNEE, len(cells)) > 0
+    is_blocked = np.bincount(numbers, (heights > _KNEE) & (heights < _CHEST), len(cells)) > 0
+    return xyz[first[has_floor & ~is_blocked]]
 
 
 def sample_points(surface: Surface, members: np.ndarray, count: int) -> np.ndarray:
@@ -125,17 +142,33 @@ class Layout:
 
     @cached_property
     def fronts(self) -> np.ndarray:
-        """[R, 2]: towards where a person would stand to look at each region; short where that is unclear.
+        """[R, 2]: the way that each region faces; short where that is unclear.
 
         Backs against walls are not scanned, so the mean normal points forwards. A seat lies in front of its back.
         """
         heights = self._points[..., 2:]
         upper = heights > (self.bottoms + 0.7 * self.sizes[:, 2])[:, None, None]
         back = (self._points[..., :2] * upper).sum(1) / upper.sum(1).clip(min=1)
-        lean = (self._points[..., :2].mean(1) - back) / self.sizes[:, 1:2].clip(min=0.2) * upper.any(1)
-        inwards = self.room_middles - self.centers[:, :2]
-        inwards /= np.linalg.norm(inwards, axis=1, keepdims=True).clip(min=1.5)
-        return self.measures.facings[:, :2] + lean + 0.4 * inwards
+        lean = (self._points[..., :2].mean(1) - back) / self.sizes[:, :1].clip(min=0.2) * upper.any(1)
+        return self.measures.facings[:, :2] + 2 * lean + INWARDS * self._inwards
+
+    @cached_property
+    def open_sides(self) -> np.ndarray:
+        """[R, 2]: towards where a person would stand to look at each region; short where that is unclear.
+
+        It is the side that was scanned, and where the floor is free. For a chair at a table, that is its back.
+        """
+        places, feet = _standing_places(self.surface), np.column_stack([self.centers[:, :2], self.measures.ground])
+        nearby = _tree(places).query_ball_point(feet, _STEP_BACK)
+        free = [
+            unit(places[rows, :2] - foot[:2]).sum(0) / (len(rows) + 5) for rows, foot in zip(nearby, feet, strict=True)
+        ]
+        return self.measures.facings[:, :2] + FREE * np.array(free) + INWARDS * self._inwards
+
+    @cached_property
+    def _inwards(self) -> np.ndarray:
+        offsets = self.room_middles - self.centers[:, :2]
+        return offsets / np.linalg.norm(offsets, axis=1, keepdims=True).clip(min=1.5)
 
     @cached_property
     def wall_gaps(self) -> np.ndarray:

@@ -22,6 +22,8 @@ MAX_LENGTH = 1000  # characters
 _DEPTH = 2  # anchors of anchors count; theirs do not
 _POSSIBLE = 0.2  # the least probability of a reading that is followed up
 _SURE = 0.85  # the probability from which a reading counts as certain; training keeps the tagger short of 1
+# In "the cup on the desk by the lamp", the cup is likely to be by the lamp too, whichever of the two it is said of.
+_SHARED, _PASSED_ON = ("near", "nearest"), 0.35
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
@@ -145,8 +147,11 @@ class _Reader:
         pointers = self.tags.parents[span].mean(0)
         chances = {self.target.thing: float(pointers[span].sum()) + 1e-6}
         for mention in self.mentions:
+            # Little is said of a wall or the floor: in "on the wall above the bed", the thing is above the bed.
+            is_surface = mention.span[0] < span[0] and any(map(is_stuff, mention.thing.nouns))
+            thing = self.target.thing if is_surface else mention.thing
             if mention.span != span:
-                chances[mention.thing] = chances.get(mention.thing, 0.0) + float(pointers[mention.span].sum())
+                chances[thing] = chances.get(thing, 0.0) + float(pointers[mention.span].sum())
         total = sum(chances.values())
         return {thing: chances[thing] / total for thing in sorted(chances, key=lambda thing: -chances[thing])}
 
@@ -185,9 +190,12 @@ class _Reader:
                 self.unused += mention.span
             if mention.link not in RELATIONS:
                 continue
-            for parent, chance in self._parents(mention.span).items():
-                # Little is said of a wall or the floor: in "on the wall above the bed", the thing is above the bed.
-                parent = self.target.thing if any(map(is_stuff, parent.nouns)) else parent
+            parents = self._parents(mention.span)
+            if mention.link in _SHARED and any(
+                each.link == "on" and parents.get(each.thing, 0) > 0.5 for each in self.mentions
+            ):
+                parents[self.target.thing] = max(parents[self.target.thing], _PASSED_ON)
+            for parent, chance in parents.items():
                 if chance >= _POSSIBLE:
                     denied = self._flag(mention.span, "denied")
                     _relate(parent, Relation(mention.link, (mention.thing,), denied, min(chance / _SURE, 1.0)))

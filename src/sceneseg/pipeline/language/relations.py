@@ -5,6 +5,8 @@ from scipy.special import expit
 
 from sceneseg.pipeline.language.layout import Layout, unit
 
+_CLEAR_FRONT = 0.4  # a shorter front says less: a table in the open has none
+
 
 def closeness(gap: np.ndarray, reach: float) -> np.ndarray:
     """1 when touching, a half at `reach` metres, and falling slowly enough that the nearer still wins."""
@@ -64,11 +66,12 @@ def _beside(layout: Layout, kind: str, anchor: int, looking: np.ndarray | None) 
     offsets = layout.centers[:, :2] - layout.centers[anchor, :2]
     away = unit(offsets)
     if kind in ("left", "right"):
-        sight = -(fronts + fronts[anchor]) if looking is None else looking
+        sight = -(layout.open_sides + layout.open_sides[anchor]) if looking is None else looking
         side = (away * leftwards(sight)).sum(1) * (1 if kind == "left" else -1)
         doubt = 0.25 if looking is None else 0.02  # the speaker may have stood elsewhere
         return closeness(contact.gap, 0.8) * (doubt + (1 - doubt) * expit(side / 0.2))
-    ahead, turned = away @ unit(fronts[anchor]), -(away * unit(fronts)).sum(1)
+    fronts = fronts / np.linalg.norm(fronts, axis=1, keepdims=True).clip(min=_CLEAR_FRONT)
+    ahead, turned = away @ fronts[anchor], -(away * fronts).sum(1)
     if kind == "front":  # at the anchor's front, or turned to it, as a chair in front of a table is
         return closeness(contact.gap, 0.6) * (0.3 + 0.7 * expit(np.maximum(ahead, turned - 0.5) / 0.25))
     if kind == "behind":

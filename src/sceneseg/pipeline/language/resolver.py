@@ -178,7 +178,7 @@ class Resolver:
             return None
         named = self.named(thing)
         weights = _relative(named * np.sqrt(self.quality) * self._qualities(thing, _relative(named)))
-        sight = (weights**2 * layout.measures.areas) @ layout.fronts * (-1 if said.facing else 1)
+        sight = (weights**2 * layout.measures.areas) @ layout.open_sides * (-1 if said.facing else 1)
         if named.max() > SURE_NAME / 2 and sight.any():
             return unit(sight)
         self.notes.append(f"Found no {' or '.join(thing.nouns) or 'object'} to take a point of view from.")
@@ -233,6 +233,22 @@ class Resolver:
         extent = self._extent(word)
         return expit(1 + (extent - np.average(extent, weights=peers**2 + 1e-9)) / 0.15)
 
+    def _from_side(self, leftwards: int, peers: np.ndarray, ranks: range) -> np.ndarray:
+        """Without a point of view, a thing is counted among all its peers or within its own row, as seen from in front."""
+        plan, sides = self.layout.centers[:, :2], self.layout.open_sides
+
+        def seen_along(sight: np.ndarray, row: np.ndarray) -> np.ndarray:
+            return chance_of_rank(plan @ relations.leftwards(sight) * leftwards, row, 0.08, ranks)
+
+        if self._looking is not None:
+            return seen_along(self._looking, peers)
+        fit = seen_along(-(peers**2) @ sides, peers)
+        if ranks.start:
+            for peer in _likeliest(peers, _PAIRED_ANCHORS):
+                row = peers * expit(unit(sides) @ unit(sides[peer]) / 0.1)
+                fit[peer] = (fit[peer] + 2 * seen_along(-(row**2) @ sides, row)[peer]) / 3
+        return _soften(fit, QUALITY_DOUBT)
+
     def _place(self, place: str, peers: np.ndarray, ranks: range) -> np.ndarray:
         layout = self.layout
         plan = layout.centers[:, :2]
@@ -243,15 +259,14 @@ class Resolver:
             return closeness(offset, 2.0) * (1 - 0.7 * closeness(layout.wall_gaps.min(1), 0.4))
         if place == "central":
             middle = np.average(plan, 0, peers**2 + 1e-9)
-            return _soften(chance_of_rank(-np.linalg.norm(plan - middle, axis=1), peers, 0.2), QUALITY_DOUBT)
+            nearest = chance_of_rank(-np.linalg.norm(plan - middle, axis=1), peers, 0.2)
+            return _soften((nearest + self._between((peers,))) / 2, QUALITY_DOUBT)
         if place == "outermost":
             offsets = plan - np.average(plan, 0, peers**2 + 1e-9)
             along = offsets @ np.linalg.eigh((offsets.T * peers**2) @ offsets)[1][:, -1]
             return np.maximum(chance_of_rank(along, peers, 0.1), chance_of_rank(-along, peers, 0.1))
         if place in ("leftmost", "rightmost"):
-            sight = -(peers**2) @ layout.fronts if self._looking is None else self._looking
-            across = plan @ relations.leftwards(sight) * (1 if place == "leftmost" else -1)
-            return _soften(chance_of_rank(across, peers, 0.08, ranks), QUALITY_DOUBT if self._looking is None else 0)
+            return self._from_side(1 if place == "leftmost" else -1, peers, ranks)
         if place in ("highest", "lowest"):
             heights = layout.centers[:, 2] - layout.measures.ground
             return chance_of_rank(heights if place == "highest" else -heights, peers, 0.08, ranks)
