@@ -25,6 +25,11 @@ class Match(NamedTuple):
     name: str
     chance: float
 
+    @property
+    def score(self) -> float:
+        """The chance that both the name and the mask are right."""
+        return self.chance * self.region.quality
+
 
 class Catalog(Protocol):
     surface: Surface

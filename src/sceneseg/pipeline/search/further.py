@@ -1,31 +1,62 @@
-"""Places beyond the listed objects where a thing may be: the network's other masks, and patches of high relevance."""
+"""Looking beyond the listed objects: at the network's other masks, and at patches of the surface that resemble a name.
+
+Flat things and parts are in no object, or share one with what carries them.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.measures import contacts, measure
-from sceneseg.pipeline.language.catalog import Region
+from sceneseg.pipeline.language.catalog import Match, Region, masks_of
+from sceneseg.pipeline.naming import Namer
 
-LEAST_RELEVANCE = 0.01  # of a place that is considered at all
+LEAST_RELEVANCE = 0.005  # of a place that is considered at all
 MASKS = 8  # of the network's are tried
-PEAKS = 3  # of the relevance are grown into patches
+PEAKS = 4  # of the relevance are grown into patches
 LEVELS = (0.6, 0.25)  # shares of its peak's relevance at which a patch ends
-PATCH_QUALITY = 0.4  # the chance that a patch is one whole thing
+PATCH_QUALITY = 0.3  # the chance that a patch is one whole thing
+CLOSE_LOOKS = 4  # places get views of their own
+WORTH_A_LOOK = 0.01  # the least chance of the name at such a place
+SAME_PLACE = 0.8  # the IoU from which two masks are one place
+
+
+def search_further(
+    namer: Namer, name: str, listed: Sequence[Match], candidates: Callable[[], Segments], first_id: int, *, close: bool
+) -> list[Match]:
+    """`listed` and the further places, with the chance of `name` at each. New regions get ids from `first_id` up."""
+    surface, relevance = namer.surface, namer.relevance(name)
+    matches = list(listed)
+    if relevance.max() >= LEAST_RELEVANCE:
+        places = relevant_patches(surface, relevance, first_id)
+        places = relevant_masks(surface, relevance, candidates(), first_id + len(LEVELS) * len(relevance)) + places
+        places = _distinct(places, [match.region for match in listed], surface)
+        chances = namer.name_probabilities(masks_of(places, surface), [name])[:, 0].tolist() if places else []
+        matches += [Match(region, name, chance) for region, chance in zip(places, chances, strict=True)]
+    matches.sort(key=lambda match: -match.score)
+    rows = [row for row, match in enumerate(matches) if match.chance >= WORTH_A_LOOK][:CLOSE_LOOKS]
+    if close and rows:
+        masks = masks_of([matches[row].region for row in rows], surface)
+        for row, chance in zip(rows, namer.name_probabilities(masks, [name], close=True)[:, 0].tolist(), strict=True):
+            matches[row] = matches[row]._replace(chance=chance)
+    return matches
 
 
 def relevant_masks(surface: Surface, relevance: np.ndarray, candidates: Segments, first_id: int) -> list[Region]:
     """The `candidates` with the highest product of quality and mean `relevance` [M]. Ids follow their order."""
     areas = measure(surface).areas
     means = candidates.masks @ (areas * relevance) / (candidates.masks @ areas).clip(min=1e-9)
-    best = np.argsort(-means * candidates.scores, kind="stable")[:MASKS]
+    best = np.argsort(-means * np.sqrt(candidates.scores), kind="stable")[:MASKS]
     best = best[means[best] >= LEAST_RELEVANCE].tolist()
     return [Region(first_id + row, candidates.members(row), float(candidates.scores[row])) for row in best]
 
 
 def relevant_patches(surface: Surface, relevance: np.ndarray, first_id: int) -> list[Region]:
     """Touching superpoints around the highest peaks of `relevance` [M]. They take `len(LEVELS) * M` ids."""
+    from scipy.sparse.csgraph import connected_components
+
     left, patches = relevance.copy(), []
     for _ in range(PEAKS):
         peak = int(left.argmax())
@@ -38,3 +69,16 @@ def relevant_patches(surface: Surface, relevance: np.ndarray, first_id: int) -> 
             patches.append(Region(first_id + len(LEVELS) * peak + number, members, PATCH_QUALITY))
         left[members] = 0
     return patches
+
+
+def shared_areas(first: Sequence[Region], second: Sequence[Region], surface: Surface) -> np.ndarray:
+    """[len(first), len(second)], square metres."""
+    return ((masks_of(first, surface) * measure(surface).areas) @ masks_of(second, surface).T).toarray()
+
+
+def _distinct(places: list[Region], objects: list[Region], surface: Surface) -> list[Region]:
+    """The places that are neither one of `objects` nor an earlier place."""
+    regions = objects + places
+    shared, areas = shared_areas(places, regions, surface), masks_of(regions, surface) @ measure(surface).areas
+    is_same = shared > SAME_PLACE * (areas[len(objects) :, None] + areas - shared)
+    return [place for row, place in enumerate(places) if not is_same[row, : len(objects) + row].any()]
