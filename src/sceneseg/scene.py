@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.frame import Frame
 from sceneseg.core.labels import SceneObject
+from sceneseg.core.matches import Matches
 from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments, look_up
 from sceneseg.core.vocabulary import resolve_classes
@@ -95,9 +96,12 @@ class Scene:
         [item] = self._objects(found)
         return item if found.masks.nnz else replace(item, box=fit_box(wanted[:1], self.frame))
 
-    def find(self, sentence: str) -> list[SceneObject]:
-        """The objects that a sentence describes, best first; none when nothing fits."""
-        return self._objects(self.segmenter.find(sentence)) if _check_sentence(sentence).strip() else []
+    def find(self, sentence: str) -> Matches:
+        """The objects that a sentence asks for, best first; none when nothing fits. `.notes` say how it was read."""
+        if not _check_sentence(sentence).strip():
+            return Matches()
+        found = self.segmenter.find(sentence)
+        return Matches(self._objects(found), found.notes)
 
     def relevance(self, sentence: str) -> np.ndarray:
         """float32 [N]: how well each row fits a sentence, from 0 to 1."""

@@ -130,8 +130,7 @@ class DefaultSegmenter:
         return straighten(self.working.oriented, self.finder.find(sentence))
 
     def relevance(self, sentence: str) -> np.ndarray:
-        found = self.finder.find(sentence)
-        return (found.masks.T @ found.scores).astype(np.float32)[self.working.surface.superpoints]
+        return self.finder.relevance(sentence)[self.working.surface.superpoints]
 
     def embed_text(self, text: str) -> np.ndarray:
         return self.namer.embed_texts([text])[0]

@@ -1,9 +1,13 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sceneseg.cli.options import Json, Overwrite, SaveTo, ScanPath, with_analysis
 from sceneseg.core.options import Options
+
+if TYPE_CHECKING:
+    from sceneseg.core.labels import SceneObject
+    from sceneseg.scene import Scene
 
 
 @with_analysis
@@ -11,7 +15,7 @@ def command(
     analysis: Options,
     scan: ScanPath,
     words: Annotated[
-        list[str], Argument(metavar="SENTENCE", help='A name or a description: "the chair by the window".')
+        list[str], Argument(metavar="SENTENCE", help='A name, request or description: "the chair by the window".')
     ],
     top: Annotated[int | None, Option(min=1, metavar="N", help="Keep only the N best matches.")] = None,
     out: SaveTo = None,
@@ -20,7 +24,14 @@ def command(
 ) -> None:
     """List the objects that a sentence describes, best first."""
     from sceneseg.cli.answers import answer_prompt
+    from sceneseg.cli.display import say
 
     sentence = " ".join(words)
-    nothing = f"Nothing fits {sentence!r}."
-    answer_prompt(scan, analysis, lambda scene: scene.find(sentence)[:top], nothing, out, overwrite, as_json)
+
+    def find(scene: "Scene") -> "list[SceneObject]":
+        matches = scene.find(sentence)
+        for note in matches.notes:
+            say(note)
+        return matches[:top]
+
+    answer_prompt(scan, analysis, find, f"Nothing fits {sentence!r}.", out, overwrite, as_json)
