@@ -55,7 +55,8 @@ def finder_for(image_model, turn=0.0, colored=True):
     chances = np.eye(len(CLASSES), dtype=np.float32)[[CLASSES.index(name.split()[0]) for name in PARTS]]
     owner = np.maximum(np.arange(len(PARTS), dtype=np.int32) - 5, -1)
     grouping = Segments.from_owner(owner, np.ones(len(PARTS) - 5, np.float32), CLASSES, chances)
-    return Finder(Namer(surface, grouping, Appearance(surface, grouping, image_model=image_model), taught=CLASSES))
+    namer = Namer(surface, grouping, Appearance(surface, grouping, image_model=image_model), taught=CLASSES)
+    return Finder(namer, lambda: grouping)
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,13 @@ from sceneseg.pipeline.language.catalog import Catalog, Match
 from sceneseg.pipeline.language.request import Request, Thing
 from sceneseg.pipeline.language.resolver import Resolver
 
-PRESENT = 0.2  # the chance from which a thing that is asked for by name alone counts as there
-STATED = 0.01  # the same for a thing that the text says is there
-CORROBORATED = 0.6  # each remark that fits multiplies those chances by this
+# Evidence is P(name) * sqrt(P(whole)): a doubtful mask says less against a thing's being there than a doubtful name.
+PRESENT = 0.5  # the evidence from which a thing that is asked for by name alone counts as there
+ANOTHER = 0.6  # once one is there, others need this share of that
+STATED = 0.01  # the evidence for a thing that the text says is there
+CORROBORATED = 0.45  # each remark that fits multiplies those thresholds by this
 FITTING = 0.4  # the least mean fit of the remarks, where all that fit are wanted
-EXCLUDED = 0.1  # the chance of a name from which "everything but" leaves a thing out
+EXCLUDED = 0.15  # the chance of a name from which "everything but" leaves a thing out
 MISSED = 0.3  # the weight of a described thing's being none of the regions
 USUAL_FIT = 0.7  # of a remark that is true
 
@@ -48,9 +50,10 @@ def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]
     belief = named * resolver.quality * fit * kept
     mean_fit = fit ** (1 / max(remarks, 1))
     relief = CORROBORATED ** (remarks * mean_fit)
-    listed = named >= PRESENT * relief
+    evidence = named * np.sqrt(resolver.quality) / max(target.nouns.values(), default=1) / relief
+    listed = evidence >= PRESENT * (ANOTHER if evidence.max() >= PRESENT else 1)
     if request.stated:
-        listed |= (named >= STATED * relief) & (belief >= 0.3 * belief.max())
+        listed |= (evidence >= STATED) & (belief >= 0.3 * belief.max())
     if not target.nouns and not resolver.is_anchored(target):  # "everything on the piano", with no piano
         return []
     if target.many or not target.nouns:

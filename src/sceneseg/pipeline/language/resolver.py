@@ -20,8 +20,8 @@ from sceneseg.pipeline.language.tags import COLORS, SIZES
 
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
-SURE_NAME = 0.3  # an anchor whose name is this likely is taken to be there
-FAINT_NAME = 0.1  # one whose name is less likely is reported as not found
+SURE_NAME = 0.5  # an anchor whose name is this likely is taken to be there
+FAINT_NAME = 0.3  # one whose name is less likely is reported as not found
 _ANCHORS = 256  # the likeliest ones are tried
 _PAIRED_ANCHORS = 12
 _EXTREMES = {"largest": "large", "smallest": "small", "tallest": "tall", "shortest": "short", "longest": "long"}
@@ -179,7 +179,7 @@ class Resolver:
         named = self.named(thing)
         weights = _relative(named * np.sqrt(self.quality) * self._qualities(thing, _relative(named)))
         sight = (weights**2 * layout.measures.areas) @ layout.open_sides * (-1 if said.facing else 1)
-        if named.max() > SURE_NAME / 2 and sight.any():
+        if self._is_found(thing) and sight.any():
             return unit(sight)
         self.notes.append(f"Found no {' or '.join(thing.nouns) or 'object'} to take a point of view from.")
         return None

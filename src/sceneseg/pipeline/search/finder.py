@@ -1,6 +1,6 @@
 """The default segmenter's catalog: the regions of a scan that each name may mean, by the network and the images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,26 +8,32 @@ import numpy as np
 
 from sceneseg.core.labels import group_rows
 from sceneseg.core.segments import Segments
-from sceneseg.core.vocabulary import STUFF, canonical, is_stuff
+from sceneseg.core.vocabulary import PARENTS, STUFF, canonical, is_stuff
 from sceneseg.pipeline.language.answer import answer
 from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.language.parser import parse
 from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.search.further import search_further
 
 if TYPE_CHECKING:
     from sceneseg.pipeline.search.rooms import Rooms
 
 FAINTEST = 0.001  # the least chance of a name at which a region is considered at all
+SURE = 0.5  # the score of a listed object from which the search goes no further
+NARROWER = 0.12  # the chance that someone who says "table" does not mean what is surely a desk
+_ROOM_IDS = 10_000
 WHOLE = 0.2  # the least quality of an object that is part of "everything"
 
 
 class Finder:
     """Answers any number of sentences about one scan. What it keeps from one saves time, and changes no answer."""
 
-    def __init__(self, namer: Namer) -> None:
-        self.namer, self.surface = namer, namer.surface
+    def __init__(self, namer: Namer, candidates: Callable[[], Segments]) -> None:
+        """`candidates` gives the network's overlapping masks, and is called only if they are needed."""
+        self.namer, self.surface, self._candidates = namer, namer.surface, candidates
         objects = namer.objects
         self.objects = [Region(row, objects.members(row), float(objects.scores[row])) for row in range(len(objects))]
+        self._first_id = len(objects) + 2 * len(self.surface.sizes)  # above every id that `segment` can give
         self._named: dict[tuple[str, bool], list[Match]] = {}
 
     def find(self, sentence: str) -> Segments:
@@ -59,7 +65,7 @@ class Finder:
     def _stuff(self) -> list[Match]:
         """All wall, all floor and all ceiling, where the scan has any."""
         return [
-            Match(Region(len(self.objects) + index, members, role=STUFF[index]), STUFF[index], 1.0)
+            Match(Region(self._first_id + index, members, role=STUFF[index]), STUFF[index], 1.0)
             for index, members in group_rows(self.namer.stuff()).items()
         ]
 
@@ -68,10 +74,22 @@ class Finder:
         if is_stuff(name):
             return [match for match in self._stuff if match.name == name]
         if (name, wanted) not in self._named:
-            chances = self.namer.object_probabilities([name])[:, 0].tolist() if self.objects else []
-            matches = [Match(region, name, chance) for region, chance in zip(self.objects, chances, strict=True)]
-            self._named[name, wanted] = [match for match in matches if match.chance >= FAINTEST]
+            self._named[name, wanted] = self._searched(name) if wanted else self._listed(name)
         return self._named[name, wanted]
+
+    def _listed(self, name: str) -> list[Match]:
+        kinds = [kind for kind, parent in PARENTS.items() if parent == name]
+        table = self.namer.object_probabilities([name, *kinds])
+        chances = (table[:, 0] * (1 - NARROWER * table[:, 1:].max(1, initial=0))).tolist()
+        matches = [Match(region, name, chance) for region, chance in zip(self.objects, chances, strict=True)]
+        return [match for match in matches if match.chance >= FAINTEST]
+
+    def _searched(self, name: str) -> list[Match]:
+        """The listed objects if one is surely the thing, which needs no model; else the best places anywhere."""
+        namer, listed = self.namer, self.named(name, wanted=False)
+        if any(match.score >= SURE for match in listed) or not namer._needs_images([name]):
+            return listed
+        return search_further(namer, name, listed, self._candidates, self._first_id + len(STUFF) + _ROOM_IDS)
 
     @cached_property
     def _everything(self) -> list[Match]:
@@ -86,7 +104,7 @@ class Finder:
     def _rooms(self) -> "Rooms":
         from sceneseg.pipeline.search.rooms import Rooms
 
-        return Rooms(self.surface, self._stuff + self._everything, len(self.objects) + len(STUFF))
+        return Rooms(self.surface, self._stuff + self._everything, self._first_id + len(STUFF))
 
     def rooms(self, noun: str) -> list[Match]:
         return self._rooms.named(noun)

@@ -6,25 +6,28 @@ Flat things and parts are in no object, or share one with what carries them.
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import sparse
 
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.measures import contacts, measure
 from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.naming.labelling import LEAST_POINTS
 
-LEAST_RELEVANCE = 0.005  # of a place that is considered at all
+LEAST_RELEVANCE = 0.04  # of a place that is considered at all
 MASKS = 8  # of the network's are tried
 PEAKS = 4  # of the relevance are grown into patches
 LEVELS = (0.6, 0.25)  # shares of its peak's relevance at which a patch ends
 PATCH_QUALITY = 0.3  # the chance that a patch is one whole thing
-CLOSE_LOOKS = 4  # places get views of their own
-WORTH_A_LOOK = 0.01  # the least chance of the name at such a place
+CLOSE_LOOKS = 3  # places get views of their own
+WORTH_A_LOOK = 0.08  # the least score of such a place
+LISTED_FAVOR = 1.3  # the best of many further places is partly so by luck
 SAME_PLACE = 0.8  # the IoU from which two masks are one place
 
 
 def search_further(
-    namer: Namer, name: str, listed: Sequence[Match], candidates: Callable[[], Segments], first_id: int, *, close: bool
+    namer: Namer, name: str, listed: Sequence[Match], candidates: Callable[[], Segments], first_id: int
 ) -> list[Match]:
     """`listed` and the further places, with the chance of `name` at each. New regions get ids from `first_id` up."""
     surface, relevance = namer.surface, namer.relevance(name)
@@ -32,16 +35,29 @@ def search_further(
     if relevance.max() >= LEAST_RELEVANCE:
         places = relevant_patches(surface, relevance, first_id)
         places = relevant_masks(surface, relevance, candidates(), first_id + len(LEVELS) * len(relevance)) + places
+        places = [place for place in places if surface.sizes[place.members].sum() >= LEAST_POINTS]
         places = _distinct(places, [match.region for match in listed], surface)
         chances = namer.name_probabilities(masks_of(places, surface), [name])[:, 0].tolist() if places else []
         matches += [Match(region, name, chance) for region, chance in zip(places, chances, strict=True)]
     matches.sort(key=lambda match: -match.score)
-    rows = [row for row, match in enumerate(matches) if match.chance >= WORTH_A_LOOK][:CLOSE_LOOKS]
-    if close and rows:
+    rows = [row for row, match in enumerate(matches) if match.score >= WORTH_A_LOOK][:CLOSE_LOOKS]
+    if rows:
         masks = masks_of([matches[row].region for row in rows], surface)
         for row, chance in zip(rows, namer.name_probabilities(masks, [name], close=True)[:, 0].tolist(), strict=True):
             matches[row] = matches[row]._replace(chance=chance)
-    return matches
+    return _without_repeats(matches, first_id, surface)
+
+
+def _without_repeats(matches: list[Match], first_id: int, surface: Surface) -> list[Match]:
+    """Of matches that share over half of the smaller one, the best. A listed object wins unless it is much worse."""
+    matches = sorted(matches, key=lambda match: -match.score * (LISTED_FAVOR if match.region.id < first_id else 1))
+    masks, areas = masks_of([match.region for match in matches], surface), measure(surface).areas
+    shared, own = sparse.coo_array((masks * areas) @ masks.T), masks @ areas
+    repeats = (shared.col < shared.row) & (2 * shared.data > np.minimum(own[shared.row], own[shared.col]))
+    kept = np.ones(len(matches), bool)
+    for later, earlier in sorted(zip(shared.row[repeats], shared.col[repeats], strict=True)):
+        kept[later] &= not kept[earlier]
+    return [match for match, keep in zip(matches, kept, strict=True) if keep]
 
 
 def relevant_masks(surface: Surface, relevance: np.ndarray, candidates: Segments, first_id: int) -> list[Region]:
@@ -71,14 +87,10 @@ def relevant_patches(surface: Surface, relevance: np.ndarray, first_id: int) -> 
     return patches
 
 
-def shared_areas(first: Sequence[Region], second: Sequence[Region], surface: Surface) -> np.ndarray:
-    """[len(first), len(second)], square metres."""
-    return ((masks_of(first, surface) * measure(surface).areas) @ masks_of(second, surface).T).toarray()
-
-
 def _distinct(places: list[Region], objects: list[Region], surface: Surface) -> list[Region]:
     """The places that are neither one of `objects` nor an earlier place."""
-    regions = objects + places
-    shared, areas = shared_areas(places, regions, surface), masks_of(regions, surface) @ measure(surface).areas
+    masks = masks_of(objects + places, surface)
+    weighted = sparse.csr_array(masks * measure(surface).areas)
+    shared, areas = (weighted[len(objects) :] @ masks.T).toarray(), weighted.sum(1)
     is_same = shared > SAME_PLACE * (areas[len(objects) :, None] + areas - shared)
     return [place for row, place in enumerate(places) if not is_same[row, : len(objects) + row].any()]
