@@ -85,7 +85,11 @@ def labels(finder, text):
 
 @pytest.mark.parametrize(
     ("text", "meant"),
-    [("the chair in the bedroom", "chair 1"), ("the chair in the kitchen", "chair 2"), ("the chair by the stove", "chair 2")],
+    [
+        ("the chair in the bedroom", "chair 1"),
+        ("the chair in the kitchen", "chair 2"),
+        ("the chair by the stove", "chair 2"),
+    ],
 )
 def test_a_room_tells_things_apart(finder, text, meant):
     assert labels(finder, text)[0] == {meant}

@@ -111,7 +111,7 @@ class DefaultSegmenter:
     def finder(self) -> "Finder":
         from sceneseg.pipeline.search.finder import Finder
 
-        return Finder(self.namer)
+        return Finder(self.namer, lambda: self.candidates)
 
     def segment(self, classes: Sequence[str] | None) -> Segments:
         return straighten(self.working.oriented, self.namer.name_objects(classes))

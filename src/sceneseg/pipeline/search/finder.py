@@ -79,6 +79,8 @@ class Finder:
 
     def _listed(self, name: str) -> list[Match]:
         kinds = [kind for kind, parent in PARENTS.items() if parent == name]
+        if not self.namer._needs_images([name]):
+            kinds = [kind for kind in kinds if not self.namer._needs_images([kind])]
         table = self.namer.object_probabilities([name, *kinds])
         chances = (table[:, 0] * (1 - NARROWER * table[:, 1:].max(1, initial=0))).tolist()
         matches = [Match(region, name, chance) for region, chance in zip(self.objects, chances, strict=True)]
