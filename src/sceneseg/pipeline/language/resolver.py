@@ -234,7 +234,7 @@ class Resolver:
         return expit(1 + (extent - np.average(extent, weights=peers**2 + 1e-9)) / 0.15)
 
     def _from_side(self, leftwards: int, peers: np.ndarray, ranks: range) -> np.ndarray:
-        """Without a point of view, a thing is counted among all its peers or within its own row, as seen from in front."""
+        """Without a point of view, a thing is counted among all its peers or in its own row, from the open side."""
         plan, sides = self.layout.centers[:, :2], self.layout.open_sides
 
         def seen_along(sight: np.ndarray, row: np.ndarray) -> np.ndarray:
