@@ -1,8 +1,8 @@
 """Grids of cubic cells, and thinning to one point for each cell."""
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 
 BITS = 21  # of a cell's key, for each axis

@@ -1,8 +1,8 @@
 """ScanNet's superpoints: Felzenszwalb and Huttenlocher's graph segmentation on the angles between normals."""
 
 import numpy as np
-from numba import njit
 
+from sceneseg.core.jit import njit
 from sceneseg.geometry.neighbours import Neighbours
 from sceneseg.geometry.regions import BORDER_NEIGHBOURS, find_root, flatten
 
