@@ -40,4 +40,4 @@ def run(workspace: Workspace, meter: Meter) -> None:
     meter.heading(f"Training the default model: {recipe.schedule.batch} x {len(cloud.xyz):,} points")
     meter.warm("a step", step)
     with use_backend("reference"):
-        meter.warm("  baseline: plain PyTorch", step, ours=meter.last, note="target: 2x")
+        meter.warm("  baseline: plain PyTorch", step, ours=meter.last)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from sceneseg.core import cache
 from sceneseg.core.surface import Surface, once_per_surface
 from sceneseg.geometry.cells import cell_keys, renumber, sort_into_runs
 from sceneseg.geometry.floors import floors_of, point_areas, storey_of
@@ -51,7 +52,14 @@ class Measures:
 
 @once_per_surface
 def measure(surface: Surface) -> Measures:
-    """The measures of the superpoints."""
+    """The measures of the superpoints. They are kept on disk, so that naming an analysed scan runs no kernel."""
+    key = cache.content_key(cache.code_key("geometry"), surface.digest)
+    if (arrays := cache.load("measures", key)) is None:
+        cache.store("measures", key, arrays := vars(_measure(surface)))
+    return Measures(**arrays)
+
+
+def _measure(surface: Surface) -> Measures:
     shares = point_areas(surface)
     areas = np.bincount(surface.superpoints, shares)
     facings = np.stack([np.bincount(surface.superpoints, shares * axis) for axis in surface.normals.T], 1)
