@@ -49,7 +49,7 @@ class TrueNamer:
         self.objects = Segments.from_masks(masks, np.full(len(masks), 0.9))
         self.close_looks = 0
 
-    def _needs_images(self, names):
+    def needs_images(self, names):
         return True
 
     def relevance(self, name):

@@ -79,8 +79,8 @@ class Finder:
 
     def _listed(self, name: str) -> list[Match]:
         kinds = [kind for kind, parent in PARENTS.items() if parent == name]
-        if not self.namer._needs_images([name]):
-            kinds = [kind for kind in kinds if not self.namer._needs_images([kind])]
+        if not self.namer.needs_images([name]):
+            kinds = [kind for kind in kinds if not self.namer.needs_images([kind])]
         table = self.namer.object_probabilities([name, *kinds])
         chances = (table[:, 0] * (1 - NARROWER * table[:, 1:].max(1, initial=0))).tolist()
         matches = [Match(region, name, chance) for region, chance in zip(self.objects, chances, strict=True)]
@@ -89,7 +89,7 @@ class Finder:
     def _searched(self, name: str) -> list[Match]:
         """The listed objects if one is surely the thing, which needs no model; else the best places anywhere."""
         namer, listed = self.namer, self.named(name, wanted=False)
-        if any(match.score >= SURE for match in listed) or not namer._needs_images([name]):
+        if any(match.score >= SURE for match in listed) or not namer.needs_images([name]):
             return listed
         return search_further(namer, name, listed, self._candidates, self._first_id + len(STUFF) + _ROOM_IDS)
 
