@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from sceneseg.io.inputs import Source, open_photos, open_scan, open_superpoints
 from sceneseg.pipeline.frame import check_frames
 from sceneseg.result import Result
 from sceneseg.segmenters import load_segmenter
+from sceneseg.structure import room_of
 
 MAX_CLICKS = 200
 
@@ -101,7 +102,7 @@ class Scene:
         if not _check_sentence(sentence).strip():
             return Matches()
         found = self.segmenter.find(sentence)
-        return Matches(self._objects(found), found.notes)
+        return Matches([replace(item, find_room=self._room_of) for item in self._objects(found)], found.notes)
 
     def relevance(self, sentence: str) -> np.ndarray:
         """float32 [N]: how well each row fits a sentence, from 0 to 1."""
@@ -120,6 +121,13 @@ class Scene:
             )
         chosen = self.working.to_superpoints(np.flatnonzero(flags))
         return self.segmenter.suggest_names(chosen, count) if chosen.any() else []
+
+    @cached_property
+    def _default_result(self) -> Result:
+        return self.segment()
+
+    def _room_of(self, item: SceneObject) -> int | None:
+        return room_of(self._default_result, item)
 
     def _objects(self, found: Segments) -> list[SceneObject]:
         found, objects = self.working.on_points(found), []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ class SceneObject:
         return self.features if isinstance(self.features, np.ndarray) else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"features": self.embedding_at_hand}  # a copy leaves the analysed scan behind
+        """A copy leaves the analysed scan behind."""
+        return vars(self) | {"features": self.embedding_at_hand, "find_room": partial(_same_room, self.room)}
 
     @property
     def room(self) -> int | None:
@@ -66,6 +68,10 @@ class SceneObject:
         """Plain types, as in objects.json."""
         facts = {"id": int(self.id), "name": self.name, "score": rounded(self.score, 4), "points": len(self.indices)}
         return facts | {"box": self.box.to_dict(), "room": self.room}
+
+
+def _same_room(room: int | None, item: SceneObject) -> int | None:
+    return room
 
 
 @dataclass(frozen=True, eq=False)
