@@ -11,7 +11,7 @@ from sceneseg.datasets.synthetic.lighting import light
 from sceneseg.datasets.synthetic.plan import Plan
 from sceneseg.datasets.synthetic.stock import Stock, Thing
 
-SEED = 2
+SEED = 81
 CAREFUL = scanning.Scanner(
     focal=130,
     reach=4.5,
@@ -49,7 +49,7 @@ def _arranged(d: Dice) -> Plan:
         plan.add(thing, wall.pose(along, 0.02 - thing.shape.bounds[0, 1], z))
     shell.add_windows(plan, stock, 2, curtained=0)
     shell.add_door(plan, m.wood(d), m.white(d), closet=True)
-    shell.add_shell(plan, OAK, tiled=False, rugs=1)
+    shell.add_shell(plan, OAK, tiled=False, rugs=0)
     return plan
 
 
