@@ -148,7 +148,7 @@ def test_relevance_is_highest_on_the_best_match(finder):
 def test_a_word_finds_all_of_its_kind(finder):
     assert sorted(found(finder, "boxes")) == ["box door", "box low", "box top"]
     boxes = finder.find("boxes")
-    assert set(boxes.classes) == {"box"} and set(boxes.scores.round(2)) == {1}
+    assert set(boxes.classes) == {"box"} and boxes.scores.min() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,13 @@ from sceneseg.pipeline.language.catalog import Catalog, Match
 from sceneseg.pipeline.language.request import Request, Thing
 from sceneseg.pipeline.language.resolver import Resolver
 
-# Evidence is P(name) * sqrt(P(whole)): a doubtful mask says less against a thing's being there than a doubtful name.
-PRESENT = 0.5  # the evidence from which a thing that is asked for by name alone counts as there
+PRESENT = 0.25  # the score from which a thing that is asked for by name alone counts as there
 ANOTHER = 0.6  # once one is there, others need this share of that
-STATED = 0.01  # the evidence for a thing that the text says is there
-CORROBORATED = 0.45  # each remark that fits multiplies those thresholds by this
+STATED = 0.01  # the same for a thing that the text says is there
+CORROBORATED = 0.5  # each remark that fits multiplies those thresholds by this
 FITTING = 0.4  # the least mean fit of the remarks, where all that fit are wanted
 EXCLUDED = 0.15  # the chance of a name from which "everything but" leaves a thing out
-MISSED = 0.3  # the weight of a described thing's being none of the regions
+MISSED = 0.2  # the weight of a described thing's being none of the regions
 USUAL_FIT = 0.7  # of a remark that is true
 
 
@@ -39,7 +38,7 @@ def answer(request: Request, catalog: Catalog) -> Answer:
 
 
 def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]:
-    """A region's belief is P(name) * P(whole) * fit. Where one thing is described, the regions compete for it:
+    """A region's belief is its weight times its fit. Where one thing is described, the regions compete for it:
 
     score = belief / (sum of beliefs + MISSED * USUAL_FIT ** remarks)
     """
@@ -47,10 +46,11 @@ def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]
     if not named.any():
         return []
     remarks, fit, kept = target.remarks, resolver.fit(target), _kept(request, resolver)
-    belief = named * resolver.quality * fit * kept
+    scores = resolver.scores(target)
+    belief = scores.max() * resolver.weights(target) * fit * kept
     mean_fit = fit ** (1 / max(remarks, 1))
     relief = CORROBORATED ** (remarks * mean_fit)
-    evidence = named * np.sqrt(resolver.quality) / max(target.nouns.values(), default=1) / relief
+    evidence = scores / max(target.nouns.values(), default=1) / relief
     listed = evidence >= PRESENT * (ANOTHER if evidence.max() >= PRESENT else 1)
     if request.stated:
         listed |= (evidence >= STATED) & (belief >= 0.3 * belief.max())
@@ -58,9 +58,8 @@ def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]
         return []
     if target.many or not target.nouns:
         listed &= mean_fit >= FITTING
-    scores = belief
-    if remarks and not target.many:
-        scores = belief / (belief.sum() + MISSED * USUAL_FIT**remarks)
+    is_one = remarks and not target.many
+    scores = belief / (belief.sum() + MISSED * USUAL_FIT**remarks) if is_one else scores * fit * kept
     order = [row for row in np.argsort(-scores, kind="stable") if listed[row] and kept[row]]
     if target.count is not None and len(order) < target.count:
         resolver.notes.append(f"Found {len(order)} of the {target.count} asked for.")

@@ -20,8 +20,9 @@ from sceneseg.pipeline.language.tags import COLORS, SIZES
 
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
+SHARPNESS = 1.75  # people speak of clear examples of a kind, so doubtful ones count for less than their score
 SURE_NAME = 0.5  # an anchor whose name is this likely is taken to be there
-FAINT_NAME = 0.3  # one whose name is less likely is reported as not found
+FAINT_NAME = 0.2  # one whose name is less likely is reported as not found
 _ANCHORS = 256  # the likeliest ones are tried
 _PAIRED_ANCHORS = 12
 _EXTREMES = {"largest": "large", "smallest": "small", "tallest": "tall", "shortest": "short", "longest": "long"}
@@ -95,6 +96,14 @@ class Resolver:
         matches = self._matches[thing]
         return np.array([matches[region.id].chance if region.id in matches else 0 for region in self.regions], float)
 
+    def scores(self, thing: Thing) -> np.ndarray:
+        """[R]: the chance that each region is one whole thing of that name."""
+        return self.catalog.scores(self.quality, self.named(thing))
+
+    def weights(self, thing: Thing) -> np.ndarray:
+        """[R]: how far each region counts as such a thing, the likeliest counting 1."""
+        return _relative(self.scores(thing)) ** SHARPNESS
+
     def name(self, thing: Thing, row: int) -> str:
         return self._matches[thing][self.regions[row].id].name
 
@@ -107,14 +116,14 @@ class Resolver:
 
     def fit(self, thing: Thing) -> np.ndarray:
         """[R]: the product of the factors of all that is said about a thing, apart from its name."""
-        prior = self.named(thing) * self.quality
+        prior = self.weights(thing)
         if not thing.remarks or not prior.any():
             return np.ones(len(prior))
-        fit = self._qualities(thing, _relative(prior))
+        fit = self._qualities(thing, prior)
         ranked = [relation for relation in thing.relations if relation.kind in ("nearest", "farthest")]
         for relation in thing.relations:
             if relation not in ranked:
-                fit = fit * self._relation(relation, _relative(prior), _ranks(thing))
+                fit = fit * self._relation(relation, prior, _ranks(thing))
         # "The largest chair at the table" is the largest of those at the table.
         peers = np.minimum(1.5 * _relative(prior * fit), 1)
         for relation in ranked:
@@ -135,7 +144,7 @@ class Resolver:
         if not self._is_found(thing):
             self.notes.append(f"Found no {' or '.join(thing.nouns) or 'object'} to go by.")
         named = self.named(thing)
-        return _relative(named * np.sqrt(self.quality) * self.fit(thing)), min(float(named.max()) / SURE_NAME, 1.0)
+        return _relative(self.weights(thing) * self.fit(thing)), min(float(named.max()) / SURE_NAME, 1.0)
 
     def _relation(self, relation: Relation, peers: np.ndarray, ranks: range) -> np.ndarray:
         weights, sure = zip(*map(self._anchor, relation.anchors), strict=True)
@@ -176,8 +185,8 @@ class Resolver:
         layout, said = self.layout, self.request
         if (thing := said.facing or said.standing) is None:
             return None
-        named = self.named(thing)
-        weights = _relative(named * np.sqrt(self.quality) * self._qualities(thing, _relative(named)))
+        peers = self.weights(thing)
+        weights = _relative(peers * self._qualities(thing, peers))
         sight = (weights**2 * layout.measures.areas) @ layout.open_sides * (-1 if said.facing else 1)
         if self._is_found(thing) and sight.any():
             return unit(sight)

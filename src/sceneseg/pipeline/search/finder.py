@@ -8,11 +8,12 @@ import numpy as np
 
 from sceneseg.core.labels import group_rows
 from sceneseg.core.segments import Segments
-from sceneseg.core.vocabulary import PARENTS, STUFF, canonical, is_stuff
+from sceneseg.core.vocabulary import PARENTS, STUFF, VAGUE, canonical, is_stuff
 from sceneseg.pipeline.language.answer import answer
 from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.language.parser import parse
 from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.naming.labelling import object_scores
 from sceneseg.pipeline.search.further import search_further
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ SURE = 0.5  # the score of a listed object from which the search goes no further
 NARROWER = 0.12  # the chance that someone who says "table" does not mean what is surely a desk
 _ROOM_IDS = 10_000
 WHOLE = 0.2  # the least quality of an object that is part of "everything"
+
+
+def _spelled(noun: str) -> str:
+    """The usual spelling. "furniture" is kept, as that would be a benchmark's class for the remainder."""
+    return noun.casefold() if canonical(noun) in VAGUE else canonical(noun)
 
 
 class Finder:
@@ -56,7 +62,7 @@ class Finder:
         for target in request.targets:
             if not (target.remarks or target.is_room or request.excluded):
                 for noun, chance in target.nouns.items():
-                    relevance = np.maximum(relevance, chance * self.namer.relevance(canonical(noun)), dtype=np.float32)
+                    relevance = np.maximum(relevance, chance * self.namer.relevance(_spelled(noun)), dtype=np.float32)
         for region, _, score in answer(request, self).matches:
             relevance[region.members] = np.maximum(relevance[region.members], score)
         return relevance
@@ -70,7 +76,7 @@ class Finder:
         ]
 
     def named(self, noun: str, *, wanted: bool) -> list[Match]:
-        name = canonical(noun)
+        name = _spelled(noun)
         if is_stuff(name):
             return [match for match in self._stuff if match.name == name]
         if (name, wanted) not in self._named:
@@ -98,6 +104,9 @@ class Finder:
         whole = [region for region in self.objects if region.quality >= WHOLE]
         names = self.namer.likeliest_names(masks_of(whole, self.surface)) if whole else []
         return [Match(region, name, 1.0) for region, name in zip(whole, names, strict=True) if not is_stuff(name)]
+
+    def scores(self, quality: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        return object_scores(quality, chances) * (chances > 0)
 
     def everything(self) -> list[Match]:
         return self._everything
