@@ -221,7 +221,7 @@ def add_rug(plan: Plan) -> None:
     for _ in range(4):
         width, depth = np.minimum((high - low) * d.arrays.uniform(0.25, 0.65, 2), 3.5).clip(0.55)
         middle = low + (high - low) * d.arrays.uniform(0.25, 0.75, 2)
-        rug = accessories.rug(d, width, depth).moved(*middle, 0, d.around(0.03))
+        rug = accessories.rug(d, width, depth).moved(middle[0], middle[1], 0, d.around(0.03))
         if plan.contains(rug.arrays()[0]).all():
             plan.things.append(Placed("rug", rug))
             return
