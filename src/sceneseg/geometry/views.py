@@ -58,6 +58,7 @@ class Shot:
     """A view that is not yet taken."""
 
     camera: Camera  # square; of any size
+    subject: int  # the mask that it is framed on
     see_through: float = 0.0  # see `render`
     far: float = FAR
     photo: int | None = None  # the photo that it is a crop of
@@ -155,7 +156,7 @@ class ViewPlanner:
                 places = np.divmod(drawn[own], _SURVEY)[::-1]
                 low, high = (np.quantile(places, [0.01, 0.99], axis=1) + np.array([[0], [1]])) * camera.width / _SURVEY
                 box = _square_around(low, high, camera)
-                shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), photo=photo, box=box)
+                shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), row, photo=photo, box=box)
                 found[row].append((float((depths[own] ** 1.5).sum()), shot))  # more of it, and nearer
         best = (heapq.nlargest(count, shots, lambda pair: pair[0]) for count, shots in zip(counts, found, strict=True))
         return [[shot for _, shot in shots] for shots in best]
@@ -184,6 +185,7 @@ class ViewPlanner:
 class _Orbit:
     """Places for a camera around one subject."""
 
+    subject: int
     middle: np.ndarray  # [3]
     ways: np.ndarray  # [_DIRECTIONS, 3], unit, from the subject to the camera
     distance: float
@@ -192,7 +194,8 @@ class _Orbit:
 
     def shot(self, way: int) -> Shot:
         position = self.middle + self.distance * self.ways[way]
-        return Shot(Camera.looking_at(position, self.middle, FIELD, _THUMBNAIL), self.front, self.back + _BEYOND)
+        camera = Camera.looking_at(position, self.middle, FIELD, _THUMBNAIL)
+        return Shot(camera, self.subject, self.front, self.back + _BEYOND)
 
 
 def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
@@ -210,7 +213,7 @@ def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
     angles = 2 * np.pi * turns / _DIRECTIONS
     ways = np.stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)], 2)
     fronts, backs = distances - np.minimum(width / 2, 0.1), distances + length / 2 + 0.1
-    return [_Orbit(*values) for values in zip(middles, ways, distances, fronts, backs, strict=True)]
+    return [_Orbit(row, middles[row], ways[row], distances[row], fronts[row], backs[row]) for row in range(len(ways))]
 
 
 def _square_around(low: np.ndarray, high: np.ndarray, camera: Camera) -> tuple[float, float, float, float]:

@@ -10,13 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from sceneseg.core import cache
-from sceneseg.core.progress import stage
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.render import Detail
 from sceneseg.geometry.views import Photos, ViewPlanner, background_tiles
 from sceneseg.vision.encoder import load_encoder
-from sceneseg.vision.sheets import Embeddings, Sheets, encode_sheets, pack, views_in_a_sheet
+from sceneseg.vision.sheets import Embeddings, Sheets, encode_sheets
 
 _LEAST_STUDIED = 16  # objects: a small scan can afford to study them all
 _SURE = 0.7  # how much less is to be learnt about an object when the network is sure of its class
@@ -88,10 +87,7 @@ class Appearance:
         return arrays
 
     def _encode(self, masks: sparse.csr_array, counts: np.ndarray) -> Sheets:
-        tower = self.encoder.image_tower
-        with stage("Choosing views"):
-            shots = self.planner.plan(masks, counts)
-        return encode_sheets(self.planner, pack(shots, views_in_a_sheet(tower)), tower)
+        return encode_sheets(self.planner, masks, counts, self.encoder.image_tower)
 
     @cached_property
     def _parts(self) -> sparse.csr_array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from sceneseg.core.parallel import thread_map
-from sceneseg.core.progress import track
+from sceneseg.core.progress import stage, track
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.render import BACKGROUND
 from sceneseg.geometry.views import Shot, View, ViewPlanner
@@ -20,11 +20,13 @@ from sceneseg.vision.pooling import Patches, attend
 VIEWS_IN_A_SHEET = 4
 PHOTO_WORTH = 3.0  # how many blurred renderings a photo is worth
 _BLURRED, _SHARP = 0.012, 0.002  # metres: the resolutions at which a rendering has a realism of 0 and of 1
+_FRAMED_WORTH = 3.0, 8.0  # of a sheet that is framed on a mask against one that is not, at a realism of 0 and of 1
 _LEAST_GRID = 12  # patches across an image, for it to be divided
 _LEAST_SHARE = 2.5e-4  # of a sheet, for it to say anything about a mask
 _MOST_SHEETS = 16  # for one mask: those that show most of it
 _MASKS_AT_ONCE = 4096
 _SHEETS_AT_ONCE = 64
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,8 @@ class Embeddings:
         return cls(np.vstack([part.vectors for part in parts]), np.concatenate([part.realism for part in parts]))
 
     def averaged(self, other: "Embeddings") -> "Embeddings":
-        """With other views of the same masks."""
-        vectors = unit(self.vectors.astype(np.float32) + other.vectors)
+        """With `other` views of the same masks, which count for less the sharper these are."""
+        vectors = unit(self.vectors * (1 + 3 * self.realism[:, None]) + other.vectors)
         return Embeddings(vectors.astype(np.float16), (self.realism + other.realism) / 2)
 
 
@@ -53,19 +55,25 @@ class Sheets:
 
     patches: Patches
     coverage: sparse.csr_array  # float32 [M, V * P], the share of each patch that each superpoint fills
+    subjects: sparse.csr_array  # float32 [M, V], 1 where a view of a sheet is framed on a superpoint's mask
     realism: np.ndarray  # float32 [V]: 1 for photos, 0 for the usual rendering, and between for that of a fine texture
 
     def arrays(self) -> dict[str, np.ndarray]:
-        places = {"shares": self.coverage.data, "columns": self.coverage.indices, "rows": self.coverage.indptr}
-        return vars(self.patches) | places | {"shape": np.array(self.coverage.shape), "realism": self.realism}
+        matrices = {"coverage": self.coverage, "subjects": self.subjects}
+        parts = {f"{name}_{part}": getattr(matrix, part) for name, matrix in matrices.items() for part in _CSR_PARTS}
+        return vars(self.patches) | {name: np.asarray(part) for name, part in parts.items()} | {"realism": self.realism}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Sheets":
-        coverage = sparse.csr_array((arrays["shares"], arrays["columns"], arrays["rows"]), tuple(arrays["shape"]))
-        return cls(Patches(arrays["logits"], arrays["values"], arrays["residual"]), coverage, arrays["realism"])
+        def matrix(name: str) -> sparse.csr_array:
+            *entries, shape = (arrays[f"{name}_{part}"] for part in _CSR_PARTS)
+            return sparse.csr_array(tuple(entries), tuple(shape))
+
+        patches = Patches(arrays["logits"], arrays["values"], arrays["residual"])
+        return cls(patches, matrix("coverage"), matrix("subjects"), arrays["realism"])
 
     def embed(self, masks: sparse.csr_array, tower: ImageTower) -> Embeddings:
-        """For `masks` [R, M]. Each sheet counts by the root of the share of it that a mask fills."""
+        """For `masks` [R, M]. Each sheet counts by the root of the share of it that a mask fills, and by its worth."""
         starts = range(0, max(masks.shape[0], 1), _MASKS_AT_ONCE)
         return Embeddings.joined([self._embed(masks[start : start + _MASKS_AT_ONCE], tower) for start in starts])
 
@@ -76,7 +84,7 @@ class Sheets:
         shares = sparse.csr_array((covered.data, (slots, covered.col % size)), (len(pairs), size))
         rows, sheets = np.divmod(pairs, count)
         filled = shares.sum(1) / size
-        weights = np.sqrt(filled) * (1 + (PHOTO_WORTH - 1) * self.realism[sheets])
+        weights = np.sqrt(filled) * self._worth(masks, rows, sheets)
 
         order = np.lexsort((-weights, rows))
         ranks = np.arange(len(order)) - np.searchsorted(rows, rows[order])
@@ -91,6 +99,14 @@ class Sheets:
             # Squared, so that a patch which a mask shares with others counts for little.
             vectors[seen] = tower.project(*attend(self.patches, sheets, shares[kept].power(2), mix[seen]))
         return Embeddings(vectors, (mix @ self.realism[sheets]).astype(np.float32))
+
+    def _worth(self, masks: sparse.csr_array, rows: np.ndarray, sheets: np.ndarray) -> np.ndarray:
+        """Of each of `sheets` for the mask in `rows`. The sharper a view, the more is gained by framing it well."""
+        if not len(rows):
+            return np.zeros(0)
+        realism = self.realism[sheets]
+        framed = (masks @ self.subjects)[rows, sheets] / masks.sum(1)[rows]
+        return (1 + (PHOTO_WORTH - 1) * realism) * np.interp(realism, [0, 1], _FRAMED_WORTH) ** framed
 
 
 def views_in_a_sheet(tower: ImageTower) -> int:
@@ -114,8 +130,10 @@ def _in_groups(shots: Sequence[Shot], size: int) -> list[list[Shot]]:
     return [list(shots[start : start + size]) for start in range(0, len(shots), size)]
 
 
-def encode_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower: ImageTower) -> Sheets:
-    """Take the views of at least one sheet, and encode them."""
+def encode_sheets(planner: ViewPlanner, masks: sparse.csr_array, counts: np.ndarray, tower: ImageTower) -> Sheets:
+    """Plan, take and encode `counts` [R] views of each of `masks` [R, M]. There is at least one."""
+    with stage("Choosing views"):
+        sheets = pack(planner.plan(masks, counts), views_in_a_sheet(tower))
     encoded, covered = [], []
     for start in track(range(0, len(sheets), _SHEETS_AT_ONCE), "Looking at the scan"):
         views = take_sheets(planner, sheets[start : start + _SHEETS_AT_ONCE], tower)
@@ -125,7 +143,10 @@ def encode_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower:
     rendered = np.interp(-np.log(planner.resolution), -np.log([_BLURRED, _SHARP]), [0, 1])
     is_colored = planner.surface.rgb is not None
     realism = np.array([rendered * is_colored if sheet[0].photo is None else 1 for sheet in sheets], np.float32)
-    return Sheets(patches, sparse.hstack(covered, format="csr"), realism)
+    places = np.array([(shot.subject, number) for number, sheet in enumerate(sheets) for shot in sheet]).T
+    in_sheets = sparse.csr_array((np.ones(places.shape[1], np.float32), places), (masks.shape[0], len(sheets)))
+    subjects = (masks.T @ in_sheets).sign().tocsr()
+    return Sheets(patches, sparse.hstack(covered, format="csr"), subjects, realism)
 
 
 def take_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower: ImageTower) -> list[View]:

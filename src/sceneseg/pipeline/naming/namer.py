@@ -224,7 +224,8 @@ class Namer:
                 listed = posterior.among(classes, chosen=chosen)
                 probabilities += left[:, None] * listed * ~is_taught
                 unlisted = left * (1 - listed.sum(1))
-                thing = 1 - posterior.background() @ candidates.stuff[: candidates.background]
+                # Outside rooms, that the network made a mask does not show that it is a thing.
+                thing = (1 - posterior.background() @ candidates.stuff[: candidates.background]) * self.is_room
             decisions.append(labelling.decide(probabilities, unlisted, thing, classes, is_taught, chosen))
         return labelling.Decisions.joined(decisions)
 

@@ -32,7 +32,7 @@ class Weights:
     commonness: float = 1.45  # and of each name's commonness, in its prior
     rendering: float = 29.0  # image logits for a unit of cosine
     clay: float = 22.0  # the same without colour
-    photo: float = 40.0
+    photo: float = 35.0
     detail: float = 0.13  # the exponent by which the first two grow with a mask's number of points
     kernel_width: float = 0.13  # of the cosine over which names share the network's evidence
     unrelated: float = 0.37  # the cosine at which a class counts as much as no evidence at all
