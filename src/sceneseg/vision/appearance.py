@@ -18,18 +18,19 @@ from sceneseg.vision.encoder import load_encoder
 from sceneseg.vision.sheets import Embeddings, Sheets, encode_sheets
 
 _LEAST_STUDIED = 16  # objects: a small scan can afford to study them all
+_LEAST_QUALITY = 0.1  # a worse mask appears only in its neighbours' views
 _SURE = 0.7  # how much less is to be learnt about an object when the network is sure of its class
 _MEAN_SHRINKAGE = 5  # parts: in a scan of few, their mean is mostly the very things that are to be named
 
 
 @dataclass(frozen=True)
 class Effort:
-    studied: float  # the share of the objects that get `views` views each; the others get one
+    studied: float  # how many objects get `views` views each, over the expected number of whole ones; others get one
     views: int
     background: int  # views of each piece of wall, floor or ceiling
 
 
-EFFORTS = {"fast": Effort(0.0, 4, 1), "default": Effort(0.5, 4, 1), "high": Effort(1.0, 8, 2)}
+EFFORTS = {"fast": Effort(0.0, 4, 1), "default": Effort(0.75, 4, 1), "high": Effort(2.0, 8, 2)}
 
 
 class Appearance:
@@ -65,8 +66,10 @@ class Appearance:
         objects = self.objects
         confidence = objects.pool(objects.masks, self.surface.sizes).max(1)
         ranks = np.argsort(np.argsort(-objects.scores * (1 - _SURE * confidence), kind="stable"))
-        is_studied = (ranks < max(self.effort.studied * len(objects), _LEAST_STUDIED)) | (self.photos is not None)
-        return np.where(is_studied, self.effort.views, 1)
+        studied = max(self.effort.studied * objects.scores.sum(), _LEAST_STUDIED)
+        is_studied = (ranks < studied) | (self.photos is not None)
+        is_viewed = (objects.scores >= _LEAST_QUALITY) | (ranks < _LEAST_STUDIED)
+        return np.where(is_studied, self.effort.views, 1) * is_viewed
 
     @cached_property
     def _tiles(self) -> sparse.csr_array:
