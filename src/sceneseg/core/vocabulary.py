@@ -90,8 +90,9 @@ SYNONYMS = _table("""
 
 # A name that is missing from the user's list falls to the nearest name above it that is in the list.
 PARENTS = _table("""
-    wall: shower wall, closet wall, column, light switch, power outlet; ceiling: beam; floor: shower floor, rug;
-    rug: mat; door: doorframe, closet door, shower door, bathroom stall door; window: windowsill;
+    wall: shower wall, closet wall, column, light switch, power outlet, vent; ceiling: beam;
+    floor: shower floor, rug; rug: mat;
+    door: doorframe, closet door, shower door, bathroom stall door; window: windowsill;
     chair: armchair, office chair, folded chair, dining chair; bed: mattress, bunk bed;
     table: coffee table, end table, dining table, desk, nightstand; counter: kitchen counter, bathroom counter;
     cabinet: kitchen cabinet, bathroom cabinet, file cabinet, dresser, wardrobe; bathroom cabinet: bathroom vanity;

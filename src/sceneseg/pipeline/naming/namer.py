@@ -71,9 +71,9 @@ class Namer:
         """The objects that are among `classes`, best first, and a class for every superpoint."""
         names = self.vocabulary if classes is None else tuple(classes)
         chosen = classes is not None and names != DEFAULT
-        free = np.flatnonzero(self.objects.owner < 0)
         label = partial(self._label, classes=names, chosen=chosen)
         is_taught = np.isin([canonical(name) for name in names], self._taught)
+        free = np.flatnonzero(self.objects.owner < 0)
         found = labelling.assemble(
             self.surface, self.objects, names, label(self._objects), label(self._pieces(free)), is_taught, chosen
         )

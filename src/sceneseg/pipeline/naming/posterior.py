@@ -27,22 +27,22 @@ _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls und
 class Weights:
     """Fitted by maximum likelihood: `python -m benchmarks.naming fit`."""
 
-    network: float = 0.62  # the exponent of the network's likelihood ratios
-    size: float = 0.29  # and of those of size and height
-    commonness: float = 1.45  # and of each name's commonness, in its prior
-    rendering: float = 29.0  # image logits for a unit of cosine
-    clay: float = 22.0  # the same without colour
+    network: float = 0.67  # the exponent of the network's likelihood ratios
+    size: float = 0.22  # and of those of size and height
+    commonness: float = 1.55  # and of each name's commonness, in its prior
+    rendering: float = 28.0  # image logits for a unit of cosine
+    clay: float = 21.0  # the same without colour
     photo: float = 35.0
     detail: float = 0.13  # the exponent by which the first two grow with a mask's number of points
-    kernel_width: float = 0.13  # of the cosine over which names share the network's evidence
-    unrelated: float = 0.37  # the cosine at which a class counts as much as no evidence at all
+    kernel_width: float = 0.12  # of the cosine over which names share the network's evidence
+    unrelated: float = 0.34  # the cosine at which a class counts as much as no evidence at all
     abstention: float = 1.3  # the likelihood ratio of a name that the network lacks, where it gives none of its own
-    other: float = 0.1  # the prior of "something else"
-    asked: float = 0.04  # what being asked for adds to a name's prior, at most
+    other: float = 0.09  # the prior of "something else"
+    asked: float = 0.035  # what being asked for adds to a name's prior, at most
     new: float = 0.01  # the prior of a new name before that
     foreign: float = 5.0  # how fast both fall, as its cosine with the nearest known name drops below `_FAMILIAR`
-    synonym: float = 0.5  # the entailment at which a new name takes half of a thing
-    near_kind: float = 0.79  # and a known name
+    synonym: float = 0.49  # the entailment at which a new name takes half of a thing
+    near_kind: float = 0.76  # and a known name
     wording_width: float = 0.07  # of the entailment over which that share rises
     wording_image: float = 0.28  # how far the images decide between a thing's own name and the one asked for
     piece_stuff: float = 30.0  # a lone superpoint is this much likelier to be stuff than an object is
