@@ -126,6 +126,14 @@ def test_a_word_of_the_same_meaning_takes_the_thing_and_its_kinds():
     np.testing.assert_array_equal(named, np.select([truth == "chair", truth == "floor"], ["Stuhl", "Boden"], "-"))
 
 
+@pytest.mark.parametrize(("word", "thing"), [("seat", "chair"), ("bin", "trash can"), ("cushion", "pillow")])
+def test_the_default_models_texts_relate_words_that_no_table_does(word, thing):
+    surface, objects, _, truth = scene()
+    objects = replace(objects, classes=tuple(thing if name == "chair" else name for name in CLASSES))
+    named = names_of(blind(surface, objects, known_need_images=False).name_objects([word]))
+    assert (named[truth == "chair"] == word).all() and (named[truth == "table"] == "-").all()
+
+
 def test_a_thing_of_unclear_kind_is_an_object():
     surface, objects, eyes, truth = scene()
     eyes.parts[truth == "cup"] = 0
@@ -157,7 +165,7 @@ def test_size_decides_when_nothing_else_does():
     eyes.parts[:] = 0
     masks = np.array([truth == "big", truth == "cup"])
     odds = Namer(surface, objects, eyes).name_probabilities(masks, ["wardrobe", "cup"])
-    assert odds[0, 0] > 3 * odds[0, 1] and odds[1, 1] > 3 * odds[1, 0]
+    assert odds[0, 0] > 3 * odds[1, 0] and odds[1, 1] > 3 * odds[0, 1]
 
 
 def test_in_a_scan_that_is_no_room_only_the_images_make_a_name_likely():
