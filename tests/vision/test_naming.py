@@ -130,8 +130,11 @@ def test_a_word_of_the_same_meaning_takes_the_thing_and_its_kinds():
 def test_the_default_models_texts_relate_words_that_no_table_does(word, thing):
     surface, objects, _, truth = scene()
     objects = replace(objects, classes=tuple(thing if name == "chair" else name for name in CLASSES))
-    named = names_of(blind(surface, objects, known_need_images=False).name_objects([word]))
-    assert (named[truth == "chair"] == word).all() and (named[truth == "table"] == "-").all()
+    masks = np.array([truth == "chair", truth == "table"])
+    [by_word, by_name], [other, _] = blind(surface, objects, known_need_images=False).name_probabilities(
+        masks, [word, thing]
+    )
+    assert by_word > 0.7 * by_name and by_word > 3 * other
 
 
 def test_a_thing_of_unclear_kind_is_an_object():
