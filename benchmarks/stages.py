@@ -32,7 +32,8 @@ def run(workspace: Workspace, meter: Meter) -> None:
     spacing = model.config.spacing
     surface, _ = meter.warm("thin, normals and superpoints", lambda: prepare_surface(scan, frame, spacing=spacing))
     encoded = meter.warm("backbone", lambda: encode(model, surface))
-    grouping = meter.warm(f"decode and group {len(surface.sizes):,} superpoints", lambda: group(replace(encoded)))
+    title = f"decode and group {len(surface.sizes):,} superpoints"
+    grouping = meter.warm(title, lambda: group(replace(encoded, memory=replace(encoded.memory))))  # nothing is kept
     appearance = Appearance(surface, grouping, device=workspace.device)
     meter.first("choose, render and embed views", lambda: appearance.of_objects)
     shots = meter.warm("  of which choosing", lambda: appearance.planner.plan(grouping.masks, appearance.view_counts))

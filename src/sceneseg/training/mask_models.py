@@ -1,14 +1,13 @@
-"""Fit the small models in `weights/masks` to the default network's answers on generated rooms.
+"""Fit the small models in `weights/masks` to a network's answers on generated rooms.
 
-    python -m sceneseg.training.mask_models [--rooms 40] [--model FOLDER] [--output FOLDER]
+    python -m sceneseg.training.mask_models MODEL [--rooms 40] [--output FOLDER]
 
-The network makes fewer mistakes on generated rooms than on real ones. So that the models see as many, each room is
-distorted, and is read by copies of the network whose weights carry noise.
+A network makes few mistakes on the kind of room that it was trained on, and teaches little there. MODEL is therefore
+best one that has never seen today's generator. The shipped files come from the default model of release 0.1.0.
 """
 
 import argparse
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -24,11 +23,13 @@ from sceneseg.core.segments import membership
 from sceneseg.core.surface import Surface
 from sceneseg.datasets.room import Room
 from sceneseg.datasets.synthetic import generate_room
+from sceneseg.geometry.gaps import fill_gaps
+from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, load_model
 from sceneseg.pipeline.masks import rating
 from sceneseg.pipeline.masks.candidates import find_candidates
 from sceneseg.pipeline.masks.correction import Corrector
-from sceneseg.pipeline.masks.encoding import Encoded, encode
+from sceneseg.pipeline.masks.encoding import Encoded, encode_cloud
 from sceneseg.pipeline.masks.evidence import Evidence
 from sceneseg.pipeline.masks.grouping import Choice
 from sceneseg.pipeline.masks.perceptron import FOLDER, Perceptron
@@ -37,8 +38,7 @@ from sceneseg.training.generated import SPACING, degraded
 from sceneseg.training.simulated_clicks import examples
 
 STRETCH = 0.12  # the spread of the logarithm of each axis's scale
-WARP, WAVELENGTH = 0.04, 1.5  # metres
-WEIGHT_NOISE = 0.1, 0.5  # the least and most, relative to a layer's own spread
+JITTER = 0.006  # metres, the most
 _WIDTH, _BATCH, _RATE, _DECAY = 64, 256, 5e-3, 0.05
 _SOFTNESS = 0.02  # an IoU this near a threshold is partly on both sides
 
@@ -60,30 +60,19 @@ class Sample:
 
 
 def distorted(room: Room, seed: int) -> tuple[Surface, np.ndarray]:
-    """The room degraded, stretched, warped and recoloured, and the object of each of its working points."""
+    """The room degraded, stretched and recoloured, and the object of each of its working points."""
     rng = np.random.default_rng([seed, 2])
     room = degraded(room, rng)
     points = room.scan.points * np.exp(rng.normal(0, STRETCH, 3))
-    waves = np.sin(points @ rng.normal(0, 2 * np.pi / WAVELENGTH / 3**0.5, (3, 3)) + rng.uniform(0, 2 * np.pi, 3))
-    points += waves * rng.uniform(0, WARP) * [1, 1, 0.3]
+    points += rng.normal(0, rng.uniform(0, JITTER), points.shape)
     colors = None if room.scan.colors is None else room.scan.colors[:, rng.permutation(3)]
     _, surface, rows = prepare_room(replace(room, scan=Scan(points, colors)), SPACING)
     return surface, majority(rows[rows >= 0], room.instance[rows >= 0], len(surface.xyz))
 
 
-def perturbed(model: Model, seed: int) -> Model:
-    """A copy whose backbone's kernels carry noise."""
-    noise = np.random.default_rng(seed).uniform(*WEIGHT_NOISE)
-    network, generator = deepcopy(model.network), torch.Generator().manual_seed(seed)
-    for weight in network.backbone.parameters():
-        if weight.ndim > 1:
-            weight.data += noise * weight.std() * torch.randn(weight.shape, generator=generator)
-    return Model(model.config, network)
-
-
-def make_sample(surface: Surface, objects: np.ndarray, model: Model, seed: int) -> Sample:
-    encoded = encode(perturbed(model, seed), surface)
-    return Sample(replace(encoded, model=model), Evidence.of(encoded), objects)  # the two share their decoder
+def make_sample(surface: Surface, objects: np.ndarray, model: Model) -> Sample:
+    encoded = encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device), shifts=(0,))
+    return Sample(encoded, Evidence.of(encoded), objects)
 
 
 @torch.enable_grad()
@@ -135,12 +124,12 @@ def fit_clicks(samples: Sequence[Sample], rater: Perceptron, objects: int = 16, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rooms", type=int, default=40, help="the default network never saw the first 60")
-    parser.add_argument("--model")
+    parser.add_argument("model")
+    parser.add_argument("--rooms", type=int, default=40)
     parser.add_argument("--output", type=Path, default=FOLDER)
     given = parser.parse_args()
     model, seeds = load_model(given.model, "cpu"), track(range(given.rooms), "Reading generated rooms")
-    samples = [make_sample(*distorted(generate_room(seed), seed), model, seed) for seed in seeds]
+    samples = [make_sample(*distorted(generate_room(seed), seed), model) for seed in seeds]
     rater = fit_rating(samples)
     clicks = fit_clicks(samples, rater)
     rater.save(given.output / "rating.safetensors")
