@@ -23,21 +23,21 @@ from sceneseg.core.segments import membership
 from sceneseg.core.surface import Surface
 from sceneseg.datasets.room import Room
 from sceneseg.datasets.synthetic import generate_room
-from sceneseg.geometry.gaps import fill_gaps
-from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, load_model
 from sceneseg.pipeline.masks import rating
 from sceneseg.pipeline.masks.candidates import find_candidates
 from sceneseg.pipeline.masks.correction import Corrector
-from sceneseg.pipeline.masks.encoding import Encoded, encode_cloud
+from sceneseg.pipeline.masks.encoding import Encoded, encode
 from sceneseg.pipeline.masks.evidence import Evidence
 from sceneseg.pipeline.masks.grouping import Choice
 from sceneseg.pipeline.masks.perceptron import FOLDER, Perceptron
 from sceneseg.training.example import majority, prepare_room
-from sceneseg.training.generated import SPACING, degraded
+from sceneseg.training.generated import FEWEST_POINTS, SPACING
 from sceneseg.training.simulated_clicks import examples
 
 STRETCH = 0.12  # the spread of the logarithm of each axis's scale
+KEPT = 0.15, 0.5  # the least and greatest share of points that thinning leaves
+COLORLESS = 0.2  # of the rooms
 JITTER = 0.006  # metres, the most
 _WIDTH, _BATCH, _RATE, _DECAY = 64, 256, 5e-3, 0.05
 _SOFTNESS = 0.02  # an IoU this near a threshold is partly on both sides
@@ -60,18 +60,21 @@ class Sample:
 
 
 def distorted(room: Room, seed: int) -> tuple[Surface, np.ndarray]:
-    """The room degraded, stretched and recoloured, and the object of each of its working points."""
-    rng = np.random.default_rng([seed, 2])
-    room = degraded(room, rng)
-    points = room.scan.points * np.exp(rng.normal(0, STRETCH, 3))
+    """The room stretched, shaken, recoloured and, for an odd seed, thinned; and the object of each working point."""
+    rng, count = np.random.default_rng([seed, seed % 2]), len(room.scan)
+    kept = np.arange(count)
+    if seed % 2:
+        kept = np.sort(rng.choice(count, min(count, int(max(FEWEST_POINTS, count * rng.uniform(*KEPT)))), False))
+    points = room.scan.points[kept] * np.exp(rng.normal(0, STRETCH, 3))
     points += rng.normal(0, rng.uniform(0, JITTER), points.shape)
-    colors = None if room.scan.colors is None else room.scan.colors[:, rng.permutation(3)]
+    colors = room.scan.colors
+    colors = None if rng.random() < COLORLESS or colors is None else colors[kept][:, rng.permutation(3)]
     _, surface, rows = prepare_room(replace(room, scan=Scan(points, colors)), SPACING)
-    return surface, majority(rows[rows >= 0], room.instance[rows >= 0], len(surface.xyz))
+    return surface, majority(rows[rows >= 0], room.instance[kept][rows >= 0], len(surface.xyz))
 
 
 def make_sample(surface: Surface, objects: np.ndarray, model: Model) -> Sample:
-    encoded = encode_cloud(model, surface, Cloud.of(fill_gaps(surface), model.device), shifts=(0,))
+    encoded = encode(model, surface)
     return Sample(encoded, Evidence.of(encoded), objects)
 
 
