@@ -11,6 +11,7 @@ from tiny_sam import NAMES, ColorTeacher
 
 import sceneseg
 from sceneseg.datasets import open_dataset
+from sceneseg.network.model import read_model, save_model
 from sceneseg.training.start import Origin
 from sceneseg.training.train import train
 
@@ -36,6 +37,11 @@ def test_a_model_answers_as_it_did(model):
     before = ANSWERS[f"{model}_instance"]
     for mask in before == np.arange(before.max() + 1)[:, None]:
         assert max((mask & item.mask).sum() / (mask | item.mask).sum() for item in result.objects) > 0.9
+
+
+def test_a_tuned_model_still_averages_its_three_grids(tmp_path):
+    save_model(read_model(STORED / "tuned"), tmp_path)
+    assert [read_model(folder).config.grids for folder in (STORED / "tuned", tmp_path, STORED / "paper")] == [3, 3, 1]
 
 
 def test_a_distilled_model_labels_its_room(tmp_path, monkeypatch):

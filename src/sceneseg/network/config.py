@@ -72,6 +72,7 @@ class ModelConfig:
     inference: Literal["paper", "default"] = "paper"  # the rule that turns masks into objects
     spacing: float | None = None  # metres between working points; None keeps every point
     taught: tuple[str, ...] | None = field(default=None, repr=False)  # see `taught_classes`; None for all
+    grids: int = field(default=1, repr=False)  # shifted voxel grids over which features are averaged at inference
     corrections: tuple[CorrectionConfig, ...] = field(default=(), repr=False)
 
     @property

@@ -49,6 +49,8 @@ def read_config(folder: Path) -> ModelConfig:
     settings = read_settings(folder, KIND)
     try:
         architecture = Architecture(**_with_tuples(settings.pop("architecture")))
+        if "trusted" in settings and settings.get("inference") == "default":  # format 1, whose models used three
+            settings["grids"] = 3
         if not settings.pop("trusted", True):  # format 1 said only whether every class was taught
             settings["taught"] = []
         settings["corrections"] = [CorrectionConfig(**_with_tuples(each)) for each in settings.get("corrections", ())]

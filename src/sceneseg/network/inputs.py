@@ -68,14 +68,15 @@ def count_by(groups: Tensor, count: int) -> Tensor:
     return torch.zeros(count, device=groups.device).index_add_(0, groups, ones)
 
 
-def make_batch(clouds: Sequence[Cloud], architecture: Architecture) -> Batch:
+def make_batch(clouds: Sequence[Cloud], architecture: Architecture, shift: float = 0.0) -> Batch:
+    """`shift` moves the voxel grid by that many voxels along each axis."""
     slots = max(cloud.superpoint_count for cloud in clouds)
     if len(clouds) > 1:
         slots += -slots % SUPERPOINT_ALIGNMENT
     cells, features, positions = [], [], []
     for scene, cloud in enumerate(clouds):
         placed = cloud.xyz if cloud.grid_xyz is None else cloud.grid_xyz
-        cell = ((placed - placed.amin(0)) / architecture.voxel).int()
+        cell = ((placed - placed.amin(0)) / architecture.voxel + shift).int()
         cells.append(torch.nn.functional.pad(cell, (1, 0), value=scene))
         centred = cloud.xyz - cloud.xyz.mean(0)
         height = cloud.xyz[:, 2:] - cloud.floor

@@ -14,6 +14,8 @@ from sceneseg.network.decoder import Memory
 from sceneseg.network.inputs import Cloud, make_batch
 from sceneseg.network.model import Model
 
+_GRID_SHIFT = 7 / 3  # voxels, so that the grids' borders differ at every level
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -68,10 +70,12 @@ def _runs_in_bfloat16(model: Model) -> bool:
 
 @torch.no_grad()
 def encode_cloud(model: Model, surface: Surface, cloud: Cloud) -> Encoded:
-    """One pass of the backbone over `cloud`, whose superpoints are those of `surface`."""
-    network = model.network
-    batch = make_batch([cloud], network.architecture)
-    with torch.autocast("cpu", torch.bfloat16, enabled=_runs_in_bfloat16(model)):
-        features = network.superpoint_features(batch)
+    """The backbone's features of `cloud`, whose superpoints are those of `surface`: one pass for each voxel grid."""
+    network, passes = model.network, []
+    for grid in range(model.config.grids):
+        batch = make_batch([cloud], network.architecture, grid * _GRID_SHIFT)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_runs_in_bfloat16(model)):
+            passes.append(network.superpoint_features(batch))
+    features = torch.stack(passes).mean(0)
     sizes = torch.tensor(surface.sizes, dtype=torch.float32, device=model.device)[None]
     return Encoded(model, surface, network.decoder.make_memory(features, sizes, batch.centers))
