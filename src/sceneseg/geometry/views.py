@@ -151,7 +151,7 @@ class ViewPlanner:
             pixels = holders[superpoints.ravel()[drawn]].T.tocsr()
             depths = depth.ravel()[drawn]
             shown = pixels @ depths**2 / focals
-            for row in np.flatnonzero(shown >= _GLIMPSE * np.minimum(areas, 4)):
+            for row in np.flatnonzero(shown >= _GLIMPSE * np.minimum(areas, 4)).tolist():
                 own = pixels.indices[pixels.indptr[row] : pixels.indptr[row + 1]]
                 places = np.divmod(drawn[own], _SURVEY)[::-1]
                 low, high = (np.quantile(places, [0.01, 0.99], axis=1) + np.array([[0], [1]])) * camera.width / _SURVEY

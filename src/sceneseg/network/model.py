@@ -31,7 +31,7 @@ class Model:
     def digest(self) -> str:
         """A key for the content of the weights and settings."""
         # The states of stopped runs hold this key, so its text stays that of the first release.
-        taught = {None: True, (): False}.get(self.config.taught, self.config.taught)
+        taught = self.config.taught or self.config.taught is None
         settings = f"{repr(self.config)[:-1]}, trusted={taught})".encode()
         weights = (tensor.cpu().numpy() for tensor in self.network.state_dict().values())
         return content_key(settings, *weights, *self.config.corrections)

@@ -33,7 +33,10 @@ def text_key(text: str) -> str:
 class ImageTower(Protocol):
     size: int  # pixels across an image
     grid: int  # patches across it that can be pooled apart
-    dimensions: int
+
+    @property
+    def dimensions(self) -> int:
+        """D."""
 
     def encode(self, images: np.ndarray) -> Patches:
         """`images`: uint8 [V, size, size, 3]."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,7 @@ from sceneseg.vision.encoder import unit
 from sceneseg.vision.prompts import embed_names, shipped_names
 from sceneseg.vision.sheets import Embeddings
 
-Masks = np.ndarray | sparse.csr_array  # [R, M], bool or 0 and 1
+Masks: TypeAlias = np.ndarray | sparse.csr_array  # [R, M], bool or 0 and 1
 _NO_ROOM = 0.25  # what is left of the network's and the sizes' weights in a scan that is no room
 _CELLS_AT_ONCE = 2_000_000  # of masks by names
 
