@@ -81,7 +81,7 @@ class Corrector:
         half = sparse.csr_array((lengths.astype(np.float64), (a, b)), (len(centers),) * 2)
         return half + half.T
 
-    def answer(self, positive: Sequence[int], negative: Sequence[int], model: Perceptron) -> np.ndarray:
+    def answer(self, positive: np.ndarray, negative: np.ndarray, model: Perceptron) -> np.ndarray:
         """bool [U], for clicked pieces. The two signs are interleaved so that clicks contradict the mask."""
         state = self.correct(Clicks(np.zeros(len(self.sizes), bool)), positive[0], True, model)
         wanted, refused = list(positive[1:]), list(negative)

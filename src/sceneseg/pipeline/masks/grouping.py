@@ -54,7 +54,8 @@ def choice_of(encoded: Encoded) -> Choice:
 
 def choose(evidence: Evidence, masks: sparse.csr_array, ratings: np.ndarray) -> Segments:
     """Each mask in turn, from the best mean rating down, becomes an object if most of it is still free."""
-    sizes, owner, chances = evidence.sizes, np.full(len(evidence.sizes), -1), []
+    sizes, owner = evidence.sizes, np.full(len(evidence.sizes), -1)
+    chances: list[float] = []
     order = np.argsort(-ratings.mean(1), kind="stable")
     for index in order[ratings[order, 0] >= LEAST_CHANCE]:
         members = row(masks, index)
