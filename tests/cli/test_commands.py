@@ -10,6 +10,7 @@ from labelled_rooms import CLASSES, true_result
 
 import sceneseg
 from sceneseg.cli.display import print_objects, progress_bars
+from sceneseg.core.matches import Matches
 from sceneseg.core.progress import track
 from sceneseg.io.folder import FILES
 from sceneseg.scene import Scene
@@ -58,7 +59,7 @@ def test_click_takes_negative_coordinates(run, write_room, analysis):
 
 def test_find_lists_matches_or_says_that_there_are_none(run, write_room, monkeypatch):
     objects = true_result(write_room("room.npy")).objects
-    monkeypatch.setattr(Scene, "find", lambda _, sentence: objects if sentence == "some things" else [])
+    monkeypatch.setattr(Scene, "find", lambda _, sentence: Matches(objects if sentence == "some things" else []))
     table = run("find", "room.npy", "some", "things", "--top", "2").out.splitlines()
     assert [line.split()[1] for line in table] == ["name", "cabinet", "stool"]
     nothing = run("find", "room.npy", "a horse", "--json", "-o", "out")

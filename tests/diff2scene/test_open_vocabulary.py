@@ -14,6 +14,12 @@ from sceneseg.evaluation.run import evaluate
 from sceneseg.papers.uniseg3d.detector import choose_boxes
 from sceneseg.papers.uniseg3d.pointwise import PointFeatures, best_pairs
 from sceneseg.training.example import majority
+from sceneseg.vision.pooling import Patches
+
+
+def count_hues(crops):
+    counts = np.array([np.bincount(boxes_in(crop)[crop.max(2) > 110], minlength=5) for crop in crops])
+    return Patches(np.zeros((len(crops), 1, 1)), np.zeros((len(crops), 1, 5)), counts)
 
 
 class HueEncoder:
@@ -22,8 +28,8 @@ class HueEncoder:
     image_tower = SimpleNamespace(
         size=16,
         grid=1,
-        encode=lambda crops: np.array([np.bincount(boxes_in(crop)[crop.max(2) > 110], minlength=5) for crop in crops]),
-        pool=lambda counts, *_: (counts * [0.01, 1, 1, 1, 1] / 256).astype(np.float32),
+        encode=count_hues,
+        project=lambda _, counts: (counts * [0.01, 1, 1, 1, 1] / 256).astype(np.float32),
     )
 
     def embed_texts(self, names):
