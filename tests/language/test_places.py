@@ -109,6 +109,15 @@ def test_a_flat_thing_in_no_object_is_found_once_and_whole(finder):
     assert found.ids[0] >= len(FURNITURE) and not len(finder.find("piano"))
 
 
+def test_a_whole_thing_is_not_taken_for_its_part():
+    finder = new_finder()
+    finder.namer.name_probabilities = lambda masks, names, close=False: (
+        (0.9 if names == ["stove"] else 0.4)
+        * TrueNamer.name_probabilities(finder.namer, masks, [name.split()[0] for name in names])
+    )
+    assert len(finder.find("stove")) and not len(finder.find("stove knob"))
+
+
 def test_only_a_doubtful_thing_gets_a_closer_look():
     finder = new_finder()
     assert len(finder.find("chair")) == 2 and finder.namer.close_looks == 0

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sceneseg.pipeline.search.rooms import Rooms
 
 FAINTEST = 0.001  # the least chance of a name at which a region is considered at all
-SURE = 0.5  # the score of a listed object from which the search goes no further
+SURE = 0.7  # the score of a listed object from which the search goes no further
 NARROWER = 0.12  # the chance that someone who says "table" does not mean what is surely a desk
 _ROOM_IDS = 10_000
 WHOLE = 0.2  # the least quality of an object that is part of "everything"

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
+from sceneseg.core.vocabulary import KNOWN, canonical
 from sceneseg.geometry.measures import contacts, measure
 from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.naming import Namer
@@ -17,11 +18,12 @@ from sceneseg.pipeline.naming.labelling import LEAST_POINTS
 
 LEAST_RELEVANCE = 0.04  # of a place that is considered at all
 MASKS = 8  # of the network's are tried
-PEAKS = 4  # of the relevance are grown into patches
+PEAKS = 6  # of the relevance are grown into patches
 LEVELS = (0.6, 0.25)  # shares of its peak's relevance at which a patch ends
-PATCH_QUALITY = 0.3  # the chance that a patch is one whole thing
-CLOSE_LOOKS = 3  # places get views of their own
+PATCH_QUALITY = (0.29, 0.32)  # the chance that a patch of each level is one whole thing
+CLOSE_LOOKS = 4  # places get views of their own
 WORTH_A_LOOK = 0.08  # the least score of such a place
+NOT_THE_WHOLE = 0.7  # the chance that "door handle" or "shelf unit" does not mean the door or the shelf
 LISTED_FAVOR = 1.3  # the best of many further places is partly so by luck
 SAME_PLACE = 0.8  # the IoU from which two masks are one place
 
@@ -39,13 +41,28 @@ def search_further(
         places = _distinct(places, [match.region for match in listed], surface)
         chances = namer.name_probabilities(masks_of(places, surface), [name])[:, 0].tolist() if places else []
         matches += [Match(region, name, chance) for region, chance in zip(places, chances, strict=True)]
-    matches.sort(key=lambda match: -match.score)
-    rows = [row for row, match in enumerate(matches) if match.score >= WORTH_A_LOOK][:CLOSE_LOOKS]
+    shares = _chances_as_part(namer, name, [match.region for match in matches])
+    ranked = sorted(zip(matches, shares.tolist(), strict=True), key=lambda pair: -pair[0].score * pair[1])
+    matches = [match for match, _ in ranked]
+    different = {match.region for match in _without_repeats(matches, first_id, surface) if match.score >= WORTH_A_LOOK}
+    rows = [row for row, match in enumerate(matches) if match.region in different][:CLOSE_LOOKS]
     if rows:
         masks = masks_of([matches[row].region for row in rows], surface)
         for row, chance in zip(rows, namer.name_probabilities(masks, [name], close=True)[:, 0].tolist(), strict=True):
             matches[row] = matches[row]._replace(chance=chance)
+    matches = [match._replace(chance=match.chance * share) for match, (_, share) in zip(matches, ranked, strict=True)]
     return _without_repeats(matches, first_id, surface)
+
+
+def _chances_as_part(namer: Namer, name: str, regions: list[Region]) -> np.ndarray:
+    """[R] factors: a door looks like "door handle" to the image model, but a region that is a whole door is none."""
+    whole = canonical(name.rpartition(" ")[0])
+    if name in KNOWN or whole not in KNOWN or not regions or not len(namer.objects):
+        return np.ones(len(regions))
+    objects, areas = namer.objects.masks, measure(namer.surface).areas
+    covered = ((masks_of(regions, namer.surface) * areas) @ objects.T) / (objects @ areas)
+    is_whole = sparse.csr_array(covered) @ namer.object_probabilities([whole])[:, 0]
+    return 1 - NOT_THE_WHOLE * is_whole.clip(max=1)
 
 
 def _without_repeats(matches: list[Match], first_id: int, surface: Surface) -> list[Match]:
@@ -82,7 +99,7 @@ def relevant_patches(surface: Surface, relevance: np.ndarray, first_id: int) -> 
             high = np.flatnonzero(left >= level * left[peak])
             parts = connected_components(contacts(surface)[high][:, high], directed=False)[1]
             members = high[parts == parts[np.searchsorted(high, peak)]]
-            patches.append(Region(first_id + len(LEVELS) * peak + number, members, PATCH_QUALITY))
+            patches.append(Region(first_id + len(LEVELS) * peak + number, members, PATCH_QUALITY[number]))
         left[members] = 0
     return patches
 
