@@ -16,13 +16,14 @@ from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.naming import Namer
 from sceneseg.pipeline.naming.labelling import LEAST_POINTS
 
+PROMISING = 0.15  # the peak of relevance from which further places are tried, which loads the image model
 LEAST_RELEVANCE = 0.04  # of a place that is considered at all
 MASKS = 8  # of the network's are tried
 PEAKS = 6  # of the relevance are grown into patches
 LEVELS = (0.6, 0.25)  # shares of its peak's relevance at which a patch ends
 PATCH_QUALITY = (0.29, 0.32)  # the chance that a patch of each level is one whole thing
 CLOSE_LOOKS = 4  # places get views of their own
-WORTH_A_LOOK = 0.08  # the least score of such a place
+WORTH_A_LOOK = 0.1  # the least score of such a place
 NOT_THE_WHOLE = 0.7  # the chance that "door handle" or "shelf unit" does not mean the door or the shelf
 LISTED_FAVOR = 1.3  # the best of many further places is partly so by luck
 SAME_PLACE = 0.8  # the IoU from which two masks are one place
@@ -34,7 +35,7 @@ def search_further(
     """`listed` and the further places, with the chance of `name` at each. New regions get ids from `first_id` up."""
     surface, relevance = namer.surface, namer.relevance(name)
     matches = list(listed)
-    if relevance.max() >= LEAST_RELEVANCE:
+    if relevance.max() >= PROMISING:
         places = relevant_patches(surface, relevance, first_id)
         places = relevant_masks(surface, relevance, candidates(), first_id + len(LEVELS) * len(relevance)) + places
         places = [place for place in places if surface.sizes[place.members].sum() >= LEAST_POINTS]
