@@ -17,11 +17,11 @@ from sceneseg.network.correction import kernel
 from sceneseg.pipeline.masks.taught import SMOOTHING
 
 LANDMARKS = 384
-PENALTY = 1e-3
+PENALTY = 2e-4
 MOST_ROWS = 20_000  # more are sampled by their weight
 _ITERATIONS = 30
 _LEAST_SHARE = 0.03  # of the loss, that even the rarest class has
-_UNKNOWN_WEIGHT = 0.5  # of the superpoints without a label, against a class of their size
+_UNKNOWN_WEIGHT = 0.1  # of the superpoints without a label, against labelled ones
 _CLAIMED = 0.25  # an unreviewed superpoint whose class gains this much may well be of it, and is left out
 
 
@@ -76,7 +76,7 @@ def fit_correction(samples: Samples) -> Fit:
 
 
 def _weighted_targets(samples: Samples) -> np.ndarray:
-    """[R, C + 1], summing to one. Superpoints count by the root of their area, and classes by the root of their total.
+    """[R, C + 1], summing to one. Superpoints count by the root of their area, and very rare classes count more.
 
     Where no label is known, the target is what the first model says.
     """
@@ -84,7 +84,7 @@ def _weighted_targets(samples: Samples) -> np.ndarray:
     labelled = samples.counts / samples.counts.sum(1, keepdims=True).clip(min=1) * sizes
     unknown = samples.before * sizes * ~known[:, None]
     totals = np.append(labelled.sum(0), unknown.sum()).clip(min=1e-12)
-    shares = np.sqrt(totals) / np.sqrt(totals).sum()
+    shares = totals / totals.sum()
     factors = np.maximum(shares, _LEAST_SHARE) / totals
     targets = labelled * factors[:-1] + unknown * factors[-1] * _UNKNOWN_WEIGHT
     return targets / targets.sum()
@@ -97,6 +97,8 @@ def _logits(basis: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
 @torch.enable_grad()
 def _minimise(basis: Tensor, offsets: Tensor, targets: Tensor, free: Tensor) -> Tensor:
     """The weights [L, C] of `basis` [R, L]. Those of the classes that are not `free` stay zero."""
+    # Smoothed as the offsets are, so that a superpoint on which the first model is right asks for no shift.
+    targets = (targets + SMOOTHING * targets.sum(1, keepdim=True)) / (1 + SMOOTHING * targets.shape[1])
     curvature = 0.1 * basis.square().T @ targets.sum(1) + PENALTY  # roughly; L-BFGS is quickest where it is even
     steps = curvature.rsqrt()[:, None] * free
     unknowns = torch.zeros_like(steps, requires_grad=True)

@@ -28,7 +28,8 @@ class ClassScore:
 
     @property
     def is_gain(self) -> bool:
-        return self.iou >= max(LEAST_IOU, (self.before or 0) + LEAST_GAIN)
+        """A class that now does without the images has gained even if the network's own score stays."""
+        return self.iou >= max(LEAST_IOU, (self.before or 0) + LEAST_GAIN if self.with_images else 0)
 
 
 def score_model(folder: Path, data: Survey, device: str | None) -> list[ClassScore]:

@@ -34,7 +34,7 @@ MOST_ROOMS, MOST_VALIDATION_ROOMS = 50, 20
 FOLDS = 5
 _BLOCK_WEIGHTS = np.array([1, 1, 1, 0.3])  # of `feature_blocks` in the kernel's squared distance
 _LEAST_COLOR_SPREAD = 0.1  # so that rooms of one colour do not make colour decide everything
-_CLEAR_GAIN = 0.2  # in IoU: with it, a class that the first model mostly missed is decided by the correction alone
+_GOOD_IOU, _CLEAR_GAIN = 0.5, 0.2
 _SMALLEST_OBJECT = 0.15  # of the area of a class's usual example
 
 
@@ -223,17 +223,18 @@ def _iou(rooms: Sequence[LabelledRoom], answers: Sequence[Segments], config: Cor
 
 
 def _decides_alone(score: ClassScore, config: CorrectionConfig, first: ModelConfig) -> bool:
-    """Whether a class does without the image model: its name is unknown, or the first model clearly fails on it.
+    """Whether a class does without the image model.
 
-    A gain on the training rooms is no reason to drop the images for one of the usual classes.
+    The images are good at the usual classes, which keep them unless other rooms show a clear gain. Any other class
+    drops them if its name is unknown, or if the corrected network does well.
     """
     name, before = canonical(score.name), score.before or 0
     if first.taught is None or name in map(canonical, first.taught_classes):  # it had no images before either
         return True
-    if name not in KNOWN and score.name in config.added:
-        return True
-    is_proven = score.basis != TRAINING or name not in map(canonical, DEFAULT)
-    return is_proven and before < 0.5 and score.iou >= before + _CLEAR_GAIN
+    gains = before < _GOOD_IOU and score.iou >= before + _CLEAR_GAIN
+    if name in map(canonical, DEFAULT):
+        return gains and score.basis != TRAINING
+    return gains or score.iou >= _GOOD_IOU or (name not in KNOWN and score.name in config.added)
 
 
 def _correction(config: CorrectionConfig, fit: Fit, scale: np.ndarray, least_areas: np.ndarray) -> Correction:

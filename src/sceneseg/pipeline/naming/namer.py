@@ -223,7 +223,10 @@ class Namer:
             else:
                 posterior = self._posterior(block, candidates, images)
                 listed = posterior.among(classes, chosen=chosen)
-                probabilities += left[:, None] * listed * ~is_taught
+                if is_taught.any():  # the posterior, given that it is none of the taught
+                    untaught = (1 - listed @ is_taught).clip(min=1e-6)
+                    listed = (listed * ~is_taught / untaught[:, None]).clip(max=1)
+                probabilities += left[:, None] * listed
                 unlisted = left * (1 - listed.sum(1))
                 # Outside rooms, that the network made a mask does not show that it is a thing.
                 thing = (1 - posterior.background() @ candidates.stuff[: candidates.background]) * self.is_room
