@@ -3,18 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from captured import room_scan, room_surface, shots
+from captured import room_surface, shots
 from PIL import Image
 from tiny_sam import ANY_MASK, ColorSam, write_sam2
-from tiny_training import write_small_default
 
-import sceneseg
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.segments import Segments
 from sceneseg.papers.diff2scene.sam_teacher import SamTeacher
 from sceneseg.papers.uniseg3d.sam3d import label_points, merge_clouds, pseudo_masks
-from sceneseg.pipeline.masks.voting import Ballot, collect_ballots, vote
-from sceneseg.training.example import majority
 from sceneseg.vision.sam import Sam
 
 IMAGE = shots().colors[2]
@@ -79,42 +74,6 @@ def test_pseudo_masks_recover_the_objects(rendered, sights):
     for box in range(1, 5):
         said = segments == np.bincount(segments[(boxes == box) & (segments >= 0)]).argmax()
         assert (said & (boxes == box)).sum() / (said | (boxes == box)).sum() > 0.5
-
-
-def test_voting_merges_fragments_splits_clumps_and_keeps_the_rest():
-    surface, boxes = room_surface()
-    truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
-    ballots = collect_ballots(surface, truth, ColorSam())
-
-    def voted(owner, probabilities=None):
-        count = owner.max() + 1
-        chances = np.full((count, 2), 0.5) if probabilities is None else probabilities
-        grouping = Segments.from_owner(owner, np.full(count, 0.5), ("a", "b"), chances[owner])
-        return vote(surface, grouping, ballots).owner
-
-    np.testing.assert_array_equal(voted(truth), truth)
-    broken = np.where((truth == 2) & (surface.centers[:, 0] > 2.2), 4, truth)
-    assert (broken == 4).any()
-    np.testing.assert_array_equal(voted(broken), truth)
-    np.testing.assert_array_equal(voted(broken, np.eye(2)[[0, 0, 0, 0, 1]]), broken)
-    ballots += [Ballot.of(surface.superpoints, boxes == np.arange(5)[:, None], len(boxes) // 50)] * 9  # all in view
-    mended = voted(np.where(truth == 3, 0, truth))
-    for box in (0, 3):
-        said = mended == np.bincount(mended[truth == box], surface.sizes[truth == box]).argmax()
-        assert surface.sizes[said & (truth == box)].sum() > 0.8 * surface.sizes[said | (truth == box)].sum()
-
-
-def test_only_high_quality_asks_sam(capture, tmp_path, monkeypatch):
-    monkeypatch.setattr("sceneseg.vision.sam.load_sam", lambda *_: ColorSam())
-    surface, boxes = room_surface()
-    truth = majority(surface.superpoints, boxes, len(surface.sizes)) - 1
-    broken = np.where((truth == 2) & (surface.centers[:, 0] > 2.2), 4, truth)
-    found = Segments.from_owner(broken, np.full(5, 0.5), ("a",), np.ones((len(truth), 1)))
-    options = {"frames": capture, "model": write_small_default(tmp_path), "up": "z", "units": "m", "level": False}
-    for quality, expected in {"default": broken, "high": truth}.items():
-        scene = sceneseg.analyze(room_scan()[0], quality=quality, **options)
-        scene.segmenter.network.joined = lambda _: found
-        np.testing.assert_array_equal(scene.segmenter.objects.owner, expected)
 
 
 def test_sam_2_gives_the_masks_of_transformers(tmp_path):

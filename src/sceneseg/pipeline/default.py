@@ -1,7 +1,7 @@
 """The default segmenter: the network's masks, named with the help of an image model."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,11 +10,14 @@ from sceneseg.core import cache
 from sceneseg.core.options import Options
 from sceneseg.core.segments import Segments
 from sceneseg.geometry.detail import detail_of
+from sceneseg.geometry.render import Detail
 from sceneseg.geometry.views import Photos
 from sceneseg.geometry.working import WorkingCopy
 from sceneseg.network.stored import ModelSource
 from sceneseg.pipeline.masks.edges import straighten
 from sceneseg.pipeline.naming import Namer
+from sceneseg.pipeline.proposals.choice import with_candidates, with_objects
+from sceneseg.pipeline.proposals.salient import salient_masks
 from sceneseg.vision.appearance import Appearance
 
 if TYPE_CHECKING:
@@ -66,21 +69,31 @@ class DefaultSegmenter:
         return objects, candidates
 
     @cached_property
+    def _detail(self) -> Detail | None:
+        return detail_of(self.working)
+
+    @cached_property
+    def _salient(self) -> Segments:
+        """The masks that images propose."""
+        return salient_masks(
+            self.working.oriented,
+            *self._masks,
+            photos=self.photos,
+            detail=lambda: self._detail,
+            detail_key=self.working.key,
+            quality=self.options.quality,
+            device=lambda: str(self.model.device),
+        )
+
+    @cached_property
     def objects(self) -> Segments:
         """The objects before any vocabulary is chosen, with the network's class probabilities."""
-        found = self._masks[0]
-        if self.options.quality != "high" or not len(found):
-            return found
-        from sceneseg.pipeline.masks.voting import collect_ballots, vote
-        from sceneseg.vision.sam import load_sam
-
-        surface, sam = self.working.oriented, load_sam(None, str(self.model.device))
-        return vote(surface, found, collect_ballots(surface, found.owner, sam, self.photos))
+        return with_objects(self.working.oriented, self._masks[0], self._salient, self.config.taught_classes)
 
     @cached_property
     def candidates(self) -> Segments:
         """Overlapping masks, best first, each scored by the chance that it is a whole object."""
-        return self._masks[1]
+        return with_candidates(self._masks[1], self._salient)
 
     @cached_property
     def appearance(self) -> Appearance:
@@ -91,7 +104,7 @@ class DefaultSegmenter:
             photos=self.photos,
             quality=self.options.quality,
             device=self.options.device or "auto",
-            detail=partial(detail_of, self.working),
+            detail=lambda: self._detail,
             detail_key=self.working.key,
         )
 
@@ -146,5 +159,6 @@ class DefaultSegmenter:
         surface, name = self.working.surface, "nothing"
         if points.any():
             counts = np.bincount(surface.superpoints[points], minlength=len(surface.sizes))
-            name = self.objects.classes[self.objects.pool(counts[None] > 0, counts).argmax()]
+            objects = self._masks[0]
+            name = objects.classes[objects.pool(counts[None] > 0, counts).argmax()]
         return Segments.from_masks(points[None], np.array([score]), (name,), labels=np.zeros(1, int), on_points=True)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from sceneseg.pipeline.language.sentence_model import SENTENCE_MODEL, SentenceModel
+from sceneseg.pipeline.proposals.salient import PROPOSAL_SAM
 from sceneseg.vision.checkpoints import DEFAULT_IMAGE_MODEL, find_checkpoint
 from sceneseg.vision.pretrained import locate
-from sceneseg.vision.sam import DEFAULT_SAM
 
 
 def default_models() -> dict[str, Path]:
@@ -13,5 +13,5 @@ def default_models() -> dict[str, Path]:
     return {
         DEFAULT_IMAGE_MODEL: find_checkpoint(DEFAULT_IMAGE_MODEL).folder,
         SENTENCE_MODEL: SentenceModel(SENTENCE_MODEL).folder,
-        DEFAULT_SAM: locate(DEFAULT_SAM),
+        PROPOSAL_SAM: locate(PROPOSAL_SAM),
     }

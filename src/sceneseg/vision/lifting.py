@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from sceneseg.core.progress import track
-from sceneseg.core.segments import membership
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.views import Photos, Shot, ViewPlanner, background_tiles
 from sceneseg.geometry.visibility import Sights
@@ -17,17 +15,15 @@ _LEAST_WIDTH = 2.4  # metres, so that every object is in several views
 Lifted = tuple[np.ndarray, np.ndarray]  # a view's points [v], which may repeat, and the masks on them (bool [Q, v])
 
 
-def lift_masks(surface: Surface, sam: Sam, photos: Photos | None, owner: np.ndarray | None = None) -> Iterator[Lifted]:
-    """From each photo, else from renderings of the objects of `owner` [M] and the rest. Neighbours are adjacent."""
+def lift_masks(surface: Surface, sam: Sam, photos: Photos | None) -> Iterator[Lifted]:
+    """From each photo, else from renderings that cover the surface. Neighbours are adjacent."""
     if photos is not None:
         sights = Sights(surface, photos)
         for photo in track(sights.best(), "Finding masks in photos"):
             seen = sights.of(photo)
             yield seen.points, seen.sample(sam.everything(photos.image(photo))) > 127
         return
-    owner = np.full(len(surface.sizes), -1) if owner is None else owner
-    objects = membership(owner, owner.max() + 1)
-    subjects = sparse.vstack([objects[np.flatnonzero(objects.sum(1))], background_tiles(surface, owner)], "csr")
+    subjects = background_tiles(surface, np.full(len(surface.sizes), -1))
     planner = ViewPlanner(surface)
     shots = [shot for [shot] in planner.plan(subjects, np.ones(subjects.shape[0], int), _LEAST_WIDTH)]
     for shot in track(_as_a_walk(shots), "Finding masks in renderings"):

@@ -43,6 +43,7 @@ class Sam:
     def __init__(self, name: str, device: str, settings: SamSettings) -> None:
         self.name, self.device, self.settings = name, torch.device(device), settings
         self.dtype = Precision.fastest(self.device).dtype
+        self._batch = 4 if self.device.type == "cpu" else 64  # prompts
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
@@ -94,10 +95,9 @@ class Sam:
     def _at_points(self, image: np.ndarray, places: np.ndarray) -> dict[str, np.ndarray]:
         features, size = self._embed(image)
         settings, found, scores = self.settings, [], []
-        for points in (size.new_tensor(places) * size).split(4 if self.device.type == "cpu" else 64):
+        for points in (size.new_tensor(places) * size).split(self._batch):
             logits, quality = self._decode(features, points, None)
-            stability = (logits > 1).sum((1, 2)) / (logits > -1).sum((1, 2)).clamp(min=1)
-            good = (quality > settings.least_quality) & (stability >= settings.least_stability)
+            good = (quality > settings.least_quality) & (_stability(logits) >= settings.least_stability)
             found.append(logits[good])
             scores.append(quality[good])
         quality, order = torch.cat(scores).sort(descending=True, stable=True)
@@ -108,12 +108,23 @@ class Sam:
         kept = suppress(ious.cpu().numpy(), settings.same_mask)
         return {"masks": _probabilities(logits[kept]), "scores": quality[kept].cpu().numpy()}
 
-    @torch.inference_mode()
     def inside(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """As `everything`, for each of `boxes` [Q, 4]: left, top, right and bottom, as shares of the image's size."""
+        return self.in_boxes(image, boxes)[0]
+
+    @torch.inference_mode()
+    def in_boxes(self, image: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The masks of `inside`, and each one's predicted IoU times its stability [Q]."""
         features, size = self._embed(image)
         corners = size.new_tensor(boxes) * size.repeat(2)
-        return _probabilities(torch.cat([self._decode(features, None, part)[0] for part in corners.split(16)]))
+        parts = [self._decode(features, None, part) for part in corners.split(self._batch)]
+        logits, quality = map(torch.cat, zip(*parts, strict=True))
+        return _probabilities(logits), (quality * _stability(logits)).cpu().numpy()
+
+
+def _stability(logits: Tensor) -> Tensor:
+    """[Q]: the IoU of a mask cut at a logit of 1 with the same cut at -1."""
+    return (logits > 1).sum((1, 2)) / (logits > -1).sum((1, 2)).clamp(min=1)
 
 
 def _probabilities(logits: Tensor) -> np.ndarray:

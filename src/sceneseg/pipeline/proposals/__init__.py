@@ -1,0 +1,1 @@
+"""Masks that images propose: SAM's, lifted to superpoints, for what the network misses."""
