@@ -98,7 +98,7 @@ def test_sam_is_asked_once_and_only_where_images_show_more(sights, loads):
 
     surface, objects = room_surface()[0], network_says(true_owner())
     assert not len(ask(surface, objects, sights.photos, "fast"))
-    assert not len(ask(surface, objects, None, "default"))
+    assert not len(ask(surface, objects, sights.photos, "default"))
     assert not len(ask(surface, objects, None, "default", Painted(0.02))) and not loads
     sharp = Painted(0.002)
     first, again = (ask(surface, objects, None, "default", sharp) for _ in range(2))

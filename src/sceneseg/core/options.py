@@ -34,7 +34,7 @@ class Options:
     level: bool = field(default=True, metadata=_flag(None, "Whether to level and turn the scan before analysing it."))
     superpoints: Any = field(default=None, metadata=_flag("FILE", "A .npy file with each row's superpoint."))
     quality: str = field(
-        default="default", metadata=_flag("LEVEL", "fast, default or high: more views, and at high SAM too.")
+        default="default", metadata=_flag("LEVEL", "fast, default or high: more views, and at high SAM on any scan.")
     )
 
     def checked(self) -> Self:

@@ -35,7 +35,7 @@ def salient_masks(
     quality: str,
     device: Callable[[], str],
 ) -> Segments:
-    """As `choice.propose`. There are none at the fast `quality`, nor by default without photos or sharp colours.
+    """As `choice.propose`. There are none at the fast `quality`, nor by default without sharp colours.
 
     `detail` makes what the scan holds beyond its surface, and `detail_key` is a digest of that. It and `device` are
     called only if the cache lacks the answer.
@@ -49,10 +49,10 @@ def salient_masks(
     key = cache.content_key(code, *scan, objects.owner, objects.scores, objects.probabilities, name, quality)
     if arrays := cache.load("proposals", key):
         return Segments.from_arrays(arrays)
-    finer = detail() if photos is None else None
+    finer = detail()
     is_sharp = finer is not None and surface.rgb is not None and finer.resolution <= SHARP
     found = none
-    if photos is not None or is_sharp or quality == "high":
+    if is_sharp or quality == "high":
         views = _ask(ViewPlanner(surface, photos, finer), objects, candidates, quality, name, device())
         found = propose(surface, objects, candidates, Lifted.joined(views)) if views else none
     cache.store("proposals", key, found.arrays())
