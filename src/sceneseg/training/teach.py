@@ -50,7 +50,7 @@ class LabelledRoom:
 
     @classmethod
     def of(cls, room: Room, labels: LabelSet, classes: Sequence[str], start: Model) -> "LabelledRoom":
-        scene = analyze_room(room, start)
+        scene = analyze_room(room, start, quality="fast")  # the network alone
         segmenter = scene.segmenter
         assert isinstance(segmenter, DefaultSegmenter)
         surface, superpoints = segmenter.network.surface, scene.working.row_superpoints
