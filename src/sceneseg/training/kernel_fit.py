@@ -80,7 +80,7 @@ def _weighted_targets(samples: Samples) -> np.ndarray:
 
     Where no label is known, the target is what the first model says.
     """
-    known, sizes = samples.counts.any(1), np.sqrt(samples.areas + 1e-6)[:, None]
+    known, sizes = samples.counts.sum(1) > 0, np.sqrt(samples.areas + 1e-6)[:, None]
     labelled = samples.counts / samples.counts.sum(1, keepdims=True).clip(min=1) * sizes
     unknown = samples.before * sizes * ~known[:, None]
     totals = np.append(labelled.sum(0), unknown.sum()).clip(min=1e-12)

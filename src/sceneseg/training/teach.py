@@ -65,7 +65,7 @@ class LabelledRoom:
     def samples(self, config: CorrectionConfig, scale: np.ndarray) -> Samples:
         assert self.found.probabilities is not None
         before = taught.grouped(self.found.probabilities, config.groups, len(config.classes))
-        unreviewed = ~self.counts.any(1) & self.partial
+        unreviewed = (self.counts.sum(1) == 0) & self.partial
         return Samples(np.hstack(self.blocks) * scale, before, self.counts, measure(self.surface).areas, unreviewed)
 
 
@@ -184,9 +184,10 @@ def _left_out_shifts(samples: Sequence[Samples]) -> list[np.ndarray]:
     """
     holds = np.array([room.counts.any(0) for room in samples])
     order = np.lexsort(holds[:, np.argsort(-holds.sum(0), kind="stable")].T)
-    folds, shifts = np.argsort(order) % FOLDS, {}
+    folds = np.argsort(order) % FOLDS
+    shifts: dict[int, np.ndarray] = {}
     for fold in track(np.unique(folds), "Scoring"):
-        fit = fit_correction(Samples.joined([samples[k] for k in np.flatnonzero(folds != fold)]))
+        fit = fit_correction(Samples.joined([samples[k] for k in np.flatnonzero(folds != fold).tolist()]))
         shifts |= {k: fit.shifts(samples[k].features) for k in np.flatnonzero(folds == fold).tolist()}
     return [shifts[k] for k in range(len(samples))]
 
