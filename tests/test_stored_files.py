@@ -1,6 +1,7 @@
 """What release 0.1.0 stored must open whole in every later one. The files are never written again."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,14 @@ def test_a_model_answers_as_it_did(model):
 def test_a_tuned_model_still_averages_its_three_grids(tmp_path):
     save_model(read_model(STORED / "tuned"), tmp_path)
     assert [read_model(folder).config.grids for folder in (STORED / "tuned", tmp_path, STORED / "paper")] == [3, 3, 1]
+
+
+def test_features_cached_for_three_grids_are_not_used_for_one():
+    model = read_model(STORED / "tuned")
+    single = replace(model, config=replace(model.config, grids=1))
+    scenes = (sceneseg.analyze(STORED / "rooms/boxes/labelled.ply", model=each) for each in (model, single))
+    three, one = (scene.segmenter.objects.probabilities for scene in scenes)
+    assert np.abs(three - one).max() > 0.01
 
 
 def test_a_distilled_model_labels_its_room(tmp_path, monkeypatch):

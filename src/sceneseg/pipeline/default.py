@@ -43,7 +43,7 @@ class DefaultSegmenter:
     def encode(self, working: WorkingCopy, photos: Photos | None) -> None:
         self.working, self.photos = working, photos
         code = cache.code_key("geometry", "network", "sparse", "pipeline.masks", "weights.masks", __name__)
-        self._key = cache.content_key(code, working.surface.digest, self.source.digest, self.options.device)
+        self._key = cache.content_key(code, working.surface.digest, self.digest, self.config.grids, self.options.device)
         if not cache.holds("objects", self._key):
             _ = self.network
 

@@ -31,7 +31,7 @@ class TiledNetwork:
         code = cache.code_key("network", "sparse", "geometry.gaps", Encoded.__module__, encode.__module__)
         for tile in track(tiles, "Reading the shapes"):
             part, points = tile.cut(surface)
-            key = cache.content_key(code, part.digest, model.digest, model.device.type)
+            key = cache.content_key(code, part.digest, model.digest, model.config.grids, model.device.type)
             if arrays := cache.load("encoding", key):
                 self.encoded.append(Encoded.from_arrays(model, part, arrays))
             else:

@@ -135,7 +135,7 @@ def with_objects(surface: Surface, objects: Segments, proposed: Segments, taught
     sizes, owner, scores = surface.sizes, objects.owner.copy(), objects.scores.tolist()
     is_taught = np.isin(list(map(canonical, objects.classes)), list(map(canonical, taught)))
     is_open = objects.pool(proposed.masks, sizes) @ is_taught < 0.5
-    for index in np.flatnonzero((proposed.scores >= LEAST_CHANCE) & is_open):
+    for index in np.flatnonzero((proposed.scores >= LEAST_CHANCE) & is_open).tolist():
         members = proposed.members(index)
         free = members[owner[members] < len(objects)]
         if sizes[free].sum() >= _FREE_SHARE * sizes[members].sum():
