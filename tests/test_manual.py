@@ -87,6 +87,12 @@ def test_the_image_model_names_what_the_network_has_no_class_for(real_models, ro
     assert scene.find("the elephant") == []
 
 
+@pytest.mark.parametrize(("text", "name"), [("la porte", "door"), ("el sofá", "sofa"), ("ventana", "window")])
+def test_a_name_in_another_language_finds_the_same_thing(real_models, room, text, name):
+    scene = sceneseg.analyze(room.scan)
+    assert scene.find(text)[0].id in [item.id for item in scene.find(name)]
+
+
 def test_an_answer_of_find_has_the_id_and_room_that_segment_gives(real_models, room):
     scene = sceneseg.analyze(room.scan)
     [listed] = [item for item in scene.segment().objects if item.name == "sofa"]

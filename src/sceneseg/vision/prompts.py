@@ -35,16 +35,17 @@ _UNCOUNTED = ("blinds", "clothes", "headphones", "paper", "stairs", "toilet pape
 
 
 def prompts(name: str) -> list[str]:
+    """The name alone, and in each template. An English sentence blurs a short word of another language."""
     noun = _CLEARER.get(name, name) or "thing"
     has_article = name in _UNCOUNTED or noun.split()[0] in ("a", "an", "the", "some")
     phrase = noun if has_article else f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-    return [template.format(phrase) for template in TEMPLATES]
+    return [noun, *(template.format(phrase) for template in TEMPLATES)]
 
 
 def embed_prompts(encoder: Encoder, names: Sequence[str]) -> np.ndarray:
     """float32 [T, D], unit: the mean over each name's prompts."""
     embedded = unit(encoder.embed_texts([prompt for name in names for prompt in prompts(name)]))
-    return unit(embedded.reshape(len(names), len(TEMPLATES), embedded.shape[1]).mean(1))
+    return unit(embedded.reshape(len(names), len(TEMPLATES) + 1, embedded.shape[1]).mean(1))
 
 
 @cache
