@@ -91,6 +91,7 @@ def read(text):
         ("There is a rug. The rug is green. There is a piano behind it.", "green rug front(piano)"),
         ("A tall vase. It has a mirror to its right.", "tall vase left(mirror)"),
         ("the bench abuts the wall near a tree", "bench near(wall) near(tree)"),
+        ("There is a sink. Choose the towel above the radiator.", "towel above(radiator)"),
         ("There is a sink in the corner. This is the towel above the radiator.", "towel above(radiator)"),
     ],
 )

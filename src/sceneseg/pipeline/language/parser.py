@@ -80,7 +80,8 @@ class _Reader:
         links = [LINKS[index] for index in self.tags.links.argmax(1)]
         for index, kind in enumerate(kinds):
             follows = bool(spans) and spans[-1][-1] == index - 1
-            is_compound = follows and kind == "noun" and {links[index - 1], links[index]} <= {"target", "of"}
+            pair = {links[index - 1], links[index]}
+            is_compound = follows and kind == "noun" and (len(pair) == 1 or pair == {"target", "of"})
             if follows and (kind == "continued" or is_compound):
                 kinds[index] = "continued"
                 spans[-1].append(index)
