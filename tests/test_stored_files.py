@@ -12,7 +12,7 @@ from tiny_sam import NAMES, ColorTeacher
 
 import sceneseg
 from sceneseg.datasets import open_dataset
-from sceneseg.network.model import read_model, save_model
+from sceneseg.network.model import load_model, read_model, save_model
 from sceneseg.training.start import Origin
 from sceneseg.training.train import train
 
@@ -46,7 +46,7 @@ def test_a_tuned_model_still_averages_its_three_grids(tmp_path):
 
 
 def test_features_cached_for_three_grids_are_not_used_for_one():
-    model = read_model(STORED / "tuned")
+    model = load_model(STORED / "tuned", "cpu")
     single = replace(model, config=replace(model.config, grids=1))
     scenes = (sceneseg.analyze(STORED / "rooms/boxes/labelled.ply", model=each) for each in (model, single))
     three, one = (scene.segmenter.objects.probabilities for scene in scenes)
