@@ -119,6 +119,13 @@ def test_one_reviewed_object_is_enough_and_other_labels_are_never_read(tmp_path)
     assert iou(analyzed(room, tmp_path / "right").segment().semantic == 0, room.semantic == 0) > 0.7
 
 
+def test_classes_that_a_result_lists_without_an_example_are_not_taught(tmp_path):
+    room = plant_room(0)
+    room = replace(room, classes=("sofa", *room.classes, "lamp"), semantic=np.where(room.semantic == 0, 1, -1))
+    taught(own_data([room]), tmp_path)
+    assert read_model(tmp_path).config.taught_classes == ("Zone Valve",)
+
+
 def test_clutter_is_no_class_to_learn(tmp_path):
     with pytest.raises(SceneSegError, match="a name of its own"):
         taught(own_data([plant_room(0, "clutter")]), tmp_path)

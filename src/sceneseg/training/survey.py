@@ -1,7 +1,7 @@
 """One pass over a data set before training: every room is read and checked, and the usable ones are split."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,4 +68,5 @@ def survey(dataset: Dataset, validation_rooms: int | None, say: Callable[[str], 
     if not dataset.labels.benchmark and not present.all():
         classes = [name for name, seen in zip(dataset.classes, present, strict=True) if seen]
         training, validation = training.with_classes(classes), validation.with_classes(classes)
+        summaries = [replace(summary, counts=summary.counts[present]) for summary in summaries]
     return Survey(training, validation, summaries, content_key(*(summary.key for summary in found.values())))
