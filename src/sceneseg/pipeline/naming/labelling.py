@@ -16,7 +16,7 @@ LEAST_ODDS = 0.4  # of the likeliest class against all that is not listed
 LEAST_PROBABILITY = 0.08
 CLEAR = 0.3  # the default vocabulary calls a thing "object" if no name is this likely
 # An object of a lower score keeps its class, but is not listed. One that nobody asked for needs more.
-LEAST_SCORE, LEAST_UNASKED_SCORE = 0.15, 0.25
+LEAST_SCORE, LEAST_UNASKED_SCORE = 0.2, 0.25
 CALIBRATION = 0.7, -0.3, 0.93, 0.13  # see `object_scores`; fitted by `python -m benchmarks.naming fit`
 LEAST_POINTS = 12  # of the surface, in a listed object
 _LEAST_CEILING = 0.5  # square metres
