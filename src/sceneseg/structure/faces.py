@@ -22,16 +22,9 @@ _WIDEST_LINTEL, _HIGHEST_LINTEL = 3.0, 2.45  # metres; beyond these it is a beam
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
-    """One side of a wall. Its front, where the room is, lies to the left of the way from `start` to `end`."""
-
+class Line:
     start: np.ndarray  # float64 [2]
     end: np.ndarray
-    seen: np.ndarray  # bool [columns]: where a wall, or the lintel over a doorway, stands
-    top: float  # metres above the floor
-    sided: bool  # False where the front cannot be told from the back
-    divides: bool  # False for a screen, a low wall or furniture, which bounds a room only where nothing lies behind
-    hidden: bool = False  # True where a curtain hides it altogether
 
     @property
     def length(self) -> float:
@@ -40,6 +33,17 @@ class Face:
     @property
     def direction(self) -> np.ndarray:
         return (self.end - self.start) / self.length
+
+
+@dataclass(frozen=True, eq=False)
+class Face(Line):
+    """One side of a wall. Its front, where the room is, lies to the left of the way from `start` to `end`."""
+
+    seen: np.ndarray  # bool [columns]: where a wall, or the lintel over a doorway, stands
+    top: float  # metres above the floor
+    sided: bool  # False where the front cannot be told from the back
+    divides: bool  # False for a screen, a low wall or furniture, which bounds a room only where nothing lies behind
+    hidden: bool = False  # True where a curtain hides it altogether
 
     def stretches(self) -> list[np.ndarray]:
         """The ends [2, 2] of each stretch that was seen."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from sceneseg.structure.faces import Face
+from sceneseg.structure.faces import Face, Line
 from sceneseg.structure.points import Points, Role
 from sceneseg.structure.profiles import COLUMN, count_columns, cover, runs
 
@@ -18,25 +18,15 @@ _PARALLEL = np.cos(np.radians(8))
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Piece(Line):
     """A stretch of one face of a wall, with its room to the left of the way from `start` to `end`."""
 
-    start: np.ndarray  # float64 [2]
-    end: np.ndarray
     rooms: tuple[int, ...]  # its own, then the one behind
     seen: np.ndarray  # bool [columns]
     top: float  # metres above the floor, to which it was seen
     depth: float | None = None  # metres to the face behind
     measured: bool = False  # whether both faces were seen
     free: bool = False  # whether it is no side of a room's outline
-
-    @property
-    def length(self) -> float:
-        return float(np.hypot(*(self.end - self.start)))
-
-    @property
-    def direction(self) -> np.ndarray:
-        return (self.end - self.start) / self.length
 
     @property
     def normal(self) -> np.ndarray:
