@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from sceneseg.core.jit import njit
+from sceneseg.geometry.regions import find_root
 from sceneseg.structure.faces import Face
 from sceneseg.structure.points import Points, Role
 from sceneseg.structure.profiles import COLUMN, count_columns, cover, crossed
@@ -119,14 +120,6 @@ def _without_holes(mask: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _root(parents: np.ndarray, basin: int) -> int:
-    while parents[basin] != basin:
-        parents[basin] = parents[parents[basin]]
-        basin = parents[basin]
-    return basin
-
-
-@njit(cache=True, nogil=True)
 def _flood(order: np.ndarray, clearance: np.ndarray, doorways: np.ndarray, stride: int, labels: np.ndarray) -> None:
     """A watershed over the cells in `order` of falling clearance. Basins merge unless they meet in a doorway."""
     parents, widths, count = np.arange(len(order) + 1), np.zeros(len(order) + 1), 0
@@ -134,12 +127,12 @@ def _flood(order: np.ndarray, clearance: np.ndarray, doorways: np.ndarray, strid
         width, own, best = 2 * clearance[cell], 0, -1.0
         for other in (cell - 1, cell + 1, cell - stride, cell + stride):
             if labels[other] and clearance[other] > best:
-                own, best = _root(parents, labels[other]), clearance[other]
+                own, best = find_root(parents, labels[other]), clearance[other]
         if not own:
             count += 1
             own, widths[count] = count, width
         for other in (cell - 1, cell + 1, cell - stride, cell + stride):
-            basin = _root(parents, labels[other])
+            basin = find_root(parents, labels[other])
             narrower = min(widths[own], widths[basin])
             parted = doorways[cell] and width <= min(_DOORWAY, _NARROWING * narrower) and narrower >= _NARROWEST
             if basin and basin != own and not parted:
@@ -148,4 +141,4 @@ def _flood(order: np.ndarray, clearance: np.ndarray, doorways: np.ndarray, strid
         labels[cell] = own
     numbers = np.cumsum(parents[: count + 1] == np.arange(count + 1)) - 1
     for cell in order:
-        labels[cell] = numbers[_root(parents, labels[cell])]
+        labels[cell] = numbers[find_root(parents, labels[cell])]
