@@ -97,6 +97,17 @@ def test_a_wall_that_is_labelled_as_an_unclear_object_is_still_a_wall():
     )
 
 
+@pytest.mark.parametrize("mistaken_for", ["wardrobe", "door"])
+def test_a_mislabelled_wall_is_told_by_its_own_ceiling_where_most_of_the_storey_is_taller(mistaken_for):
+    shared = (SEMANTIC == 0) & (np.abs(POINTS[:, 0] - 4.07) < 0.1)
+    hall = (SEMANTIC < 3) & ~shared
+    points = np.vstack([POINTS, POINTS[hall] * (1, 2, 1.6) + (0, -6.2, 0)])
+    semantic = np.append(np.where(shared, CLASSES.index(mistaken_for), SEMANTIC), SEMANTIC[hall])
+    instance = np.append(np.where(shared, 99, INSTANCE), INSTANCE[hall])
+    result = Result.from_labels(Scan(points), IDENTITY, CLASSES, semantic, instance)
+    assert [room.area for room in result.rooms[1:]] == pytest.approx(list(AREAS.values()), abs=3.1 * THICKNESS)
+
+
 def test_what_was_not_scanned_is_none():
     result = part(POINTS[:, 2] < 1.6)  # no ceilings, and no lintels
     assert_two_rooms(result)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from sceneseg.core.labels import group_rows
 from sceneseg.geometry.cells import cell_keys, renumber
@@ -18,6 +19,7 @@ _SQUARING = 0.05  # metres by which its ends may be moved to lay a face along an
 _FURNITURE = 0.7  # metres before a wall within which furniture may hide it
 _BEHIND_CURTAIN = 0.1  # metres from a curtain to its wall
 _UNDER_CEILING = 0.25  # metres from the ceiling within which whatever is upright is taken for wall
+_CEILING_SAMPLE = 40  # points that give the ceiling's height at one place
 _WIDEST_LINTEL, _HIGHEST_LINTEL = 3.0, 2.45  # metres; beyond these it is a beam, which divides nothing
 
 
@@ -53,11 +55,7 @@ class Face(Line):
 
 def find_faces(points: Points, labelled: bool) -> list[Face]:
     """The faces in a storey. Unless walls are `labelled`, any upright surface without a class may be one."""
-    ceiling = points[points.ceiling]
-    under_ceiling = np.zeros(len(points), bool)
-    if ceiling.areas.sum() > 0.3 * points.areas[points.floor].sum() and len(ceiling):
-        under_ceiling = (points.z > np.median(ceiling.z) - _UNDER_CEILING) & ~points.has_role(Role.CURTAIN, Role.NONE)
-    walled = points.has_role(Role.WALL, Role.WALL if labelled else Role.NONE) | under_ceiling
+    walled = points.has_role(Role.WALL, Role.WALL if labelled else Role.NONE) | _under_ceiling(points)
     points = replace(points, roles=np.where(walled & points.upright, np.int8(Role.WALL), points.roles))
     upright = points.upright & (points.z > 0.1)
     lines = _fit_lines(points[upright & walled])
@@ -70,6 +68,18 @@ def find_faces(points: Points, labelled: bool) -> list[Face]:
     usual_top = np.quantile([f.top for f in faces], 0.7, weights=[f.length for f in faces], method="inverted_cdf")
     least = max(1.0, 0.6 * min(usual_top, 2.8)) if labelled else max(1.0, 0.85 * min(usual_top, 2.4))
     return [replace(face, divides=face.divides and face.top >= least) for face in faces]
+
+
+def _under_ceiling(points: Points) -> np.ndarray:
+    """bool [n]: upright things that reach the ceiling beside them. Its height may differ from room to room."""
+    ceiling, found = points[points.ceiling], np.zeros(len(points), bool)
+    if not len(ceiling) or ceiling.areas.sum() <= 0.3 * points.areas[points.floor].sum():
+        return found
+    rows = np.flatnonzero(points.upright & (points.z > HEADROOM) & ~points.has_role(Role.WALL, Role.CURTAIN, Role.NONE))
+    _, nearest = cKDTree(ceiling.xyz[:, :2], balanced_tree=False).query(points.xyz[rows, :2], _CEILING_SAMPLE)
+    heights = np.median(ceiling.z.take(nearest, mode="clip"), 1)
+    found[rows] = points.z[rows] > heights - _UNDER_CEILING
+    return found
 
 
 def _fit_lines(points: Points) -> list[tuple[np.ndarray, np.ndarray]]:
