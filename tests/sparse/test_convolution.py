@@ -80,6 +80,17 @@ def test_norm_and_residual_equal_the_separate_steps(backend, training):
         assert relative_error(*(torch.autograd.grad(out.sum(), scale)[0] for out in (fused, separate))) < 1e-5
 
 
+@pytest.mark.parametrize("channels", [2, 64, 70])
+def test_a_fused_norm_rounds_bfloat16_as_torch_does(channels):
+    same = all_maps(random_voxels(0))["same"]
+    x, weight = torch.randn(same.inputs, channels).bfloat16(), torch.randn(27, channels, 9)
+    scale, shift = torch.randn(2, channels)
+    with torch.no_grad():
+        fused = convolve(x, weight, same, scale=scale, shift=shift)
+        separate = convolve((x * scale + shift).relu().bfloat16(), weight, same)
+    assert relative_error(fused.float(), separate.float()) < 5e-3
+
+
 @backends
 def test_a_nan_reaches_only_its_neighbours(backend):
     same = all_maps(random_voxels(0))["same"]

@@ -62,6 +62,18 @@ def test_a_model_without_a_twin_names_through_transformers(folder):
     np.testing.assert_allclose(np.linalg.norm(named.embeddings, axis=1), 1, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_quantized_rows_are_within_half_a_step_and_use_all_levels(dtype):
+    random = torch.Generator().manual_seed(0)
+    rows = (torch.randn(300, 77, generator=random) * torch.logspace(-6, 6, 300)[:, None]).to(dtype)
+    rows[0] = 0
+    levels, steps = precision.quantize(rows)
+    signed = levels.float() - 128
+    assert ((signed * steps - rows.float()).abs() <= 0.501 * steps).all()
+    assert set(signed[1:].abs().amax(1).tolist()) <= {126, 127} and not signed[0].any()
+    assert torch.equal(steps.bfloat16().float(), steps)
+
+
 def test_without_torchs_private_operators_there_is_no_8_bit_path(monkeypatch):
     monkeypatch.setattr(torch.ops, "onednn", object(), raising=False)
     monkeypatch.setattr(precision, "_int8_works", precision._int8_works.__wrapped__)

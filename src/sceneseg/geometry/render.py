@@ -18,6 +18,8 @@ NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the sam
 BACKGROUND = (235, 235, 235)
 _FINEST = 0.01  # metres; closer points share a disc
 _OVERLAP = 1.05  # a disc's radius over the distance between neighbours
+_LEAST_RADIUS = np.float32(0.75)  # pixels
+_THRICE = [min(3 * alpha, 255) for alpha in range(256)]
 _LIGHTS = np.array([[0.48, 0.28, 0.83], [-0.6, -0.75, 0.28]], np.float32)
 
 
@@ -40,7 +42,7 @@ class Rendering:
         image = Image.new("RGBA", sharp.size, BACKGROUND)
         for factor in (16, 4):
             blurred = sharp.reduce(factor).resize(sharp.size, Image.Resampling.BILINEAR)
-            blurred.putalpha(blurred.getchannel("A").point([min(3 * alpha, 255) for alpha in range(256)]))
+            blurred.putalpha(blurred.getchannel("A").point(_THRICE))
             image.alpha_composite(blurred)
         image.alpha_composite(sharp)
         return np.asarray(image.convert("RGB"))
@@ -143,43 +145,72 @@ def _draw(
 ) -> None:
     """The first pass finds the nearest depth of each pixel; the second blends the discs that lie close to it."""
     height, width = depth.shape
-    fx, fy, cx, cy, near, see_through = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
+    fx, fy, cx, cy = lens[0], lens[1], lens[2], lens[3]
+    zero, one = np.float32(0), np.float32(1)
+    listed = _in_frustum(discs, spans, pose, lens, width, height)
     for step in range(passes):
-        for start, stop in spans:
-            for i in range(start, stop):
-                x, y, z = to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], 1.0)
-                nx, ny, nz = to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], 0.0)
-                facing, radius = nx * x + ny * y + nz * z, discs[i, 6]
-                if z < near + radius or (facing > 0 and z < see_through):
-                    continue
-                sx, sy = x / z, y / z
-                u, v = fx * sx + cx, fy * sy + cy
-                # The half-widths of the disc's image, to first order.
-                du = max(fx * radius / z * max(1 + sx * sx - (nx - sx * nz) ** 2, 0.0) ** 0.5, 0.75)
-                dv = max(fy * radius / z * max(1 + sy * sy - (ny - sy * nz) ** 2, 0.0) ** 0.5, 0.75)
-                for row in range(max(int(v - dv + 1), 0), min(int(v + dv + 1), height)):
-                    ry = (row - cy) / fy
-                    for column in range(max(int(u - du + 1), 0), min(int(u + du + 1), width)):
-                        if z - 2 * radius > depth[row, column]:
-                            continue
-                        rx = (column - cx) / fx
-                        t = facing / (nx * rx + ny * ry + nz)
-                        spread = ((t * rx - x) ** 2 + (t * ry - y) ** 2 + (t - z) ** 2) / (radius * radius)
-                        on_screen = ((column - u) ** 2 + (row - v) ** 2) / 0.75**2
-                        if not spread < on_screen:  # a disc that is tiny or edge-on still covers its pixel
-                            spread, t = on_screen, z
-                        if spread >= 1:
-                            continue
-                        if step == 0:
-                            if t < depth[row, column]:
-                                depth[row, column], shown[row, column] = t, points[i]
-                        elif t < depth[row, column] + radius:
-                            weight = (1.01 - spread) ** 4
-                            for channel in range(3):
-                                colors[row, column, channel] += weight * discs[i, 7 + channel]
-                            colors[row, column, 3] += weight
-                            if weight > strongest[row, column]:
-                                strongest[row, column], shown[row, column] = weight, points[i]
+        kept = 0
+        for i in listed:
+            x, y, z = to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], one)
+            nx, ny, nz = to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], zero)
+            facing, radius = nx * x + ny * y + nz * z, discs[i, 6]
+            sx, sy = x / z, y / z
+            u, v = fx * sx + cx, fy * sy + cy
+            # The half-widths of the disc's image, to first order.
+            du = max(fx * radius / z * np.sqrt(max(one + sx * sx - (nx - sx * nz) ** 2, zero)), _LEAST_RADIUS)
+            dv = max(fy * radius / z * np.sqrt(max(one + sy * sy - (ny - sy * nz) ** 2, zero)), _LEAST_RADIUS)
+            front, is_close = z - radius - radius, False
+            for row in _pixels(v, dv, height):
+                ry = (np.float32(row) - cy) / fy
+                for column in _pixels(u, du, width):
+                    if front > depth[row, column]:
+                        continue
+                    is_close, rx = True, (np.float32(column) - cx) / fx
+                    t = facing / (nx * rx + ny * ry + nz)
+                    spread = ((t * rx - x) ** 2 + (t * ry - y) ** 2 + (t - z) ** 2) / (radius * radius)
+                    on_screen = ((np.float32(column) - u) ** 2 + (np.float32(row) - v) ** 2) / _LEAST_RADIUS**2
+                    if not spread < on_screen:  # a disc that is tiny or edge-on still covers its pixel
+                        spread, t = on_screen, z
+                    if spread >= one:
+                        continue
+                    if step == 0:
+                        if t < depth[row, column]:
+                            depth[row, column], shown[row, column] = t, points[i]
+                    elif t < depth[row, column] + radius:
+                        weight = (np.float32(1.01) - spread) ** 4
+                        for channel in range(3):
+                            colors[row, column, channel] += weight * discs[i, 7 + channel]
+                        colors[row, column, 3] += weight
+                        if weight > strongest[row, column]:
+                            strongest[row, column], shown[row, column] = weight, points[i]
+            listed[kept] = i
+            kept += is_close
+        listed = listed[:kept]  # a disc that is hidden stays so
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _in_frustum(
+    discs: np.ndarray, spans: np.ndarray, pose: np.ndarray, lens: np.ndarray, width: int, height: int
+) -> np.ndarray:
+    """The discs of `spans` that may touch the image, and are not seen through."""
+    fx, fy, cx, cy, near, see_through = lens[0], lens[1], lens[2], lens[3], lens[4], lens[5]
+    across, down = (max(cx, width - cx) + 1) / fx, (max(cy, height - cy) + 1) / fy  # the slopes of its edges
+    listed, count = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.uint32), np.uintp(0)
+    for start, stop in spans:
+        for i in range(np.uintp(start), np.uintp(stop)):
+            x, y, z = to_camera(pose, discs[i, 0], discs[i, 1], discs[i, 2], np.float32(1))
+            nx, ny, nz = to_camera(pose, discs[i, 3], discs[i, 4], discs[i, 5], np.float32(0))
+            radius = discs[i, 6]
+            inside = (abs(x) < across * (z + radius) + radius) & (abs(y) < down * (z + radius) + radius)
+            is_drawn = (z >= near + radius) & ((nx * x + ny * y + nz * z <= 0) | (z >= see_through))
+            listed[count] = i
+            count += np.uintp(inside & is_drawn)  # with no branch to mispredict
+    return listed[:count]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _pixels(middle: float, reach: float, size: int) -> range:
+    return range(np.uintp(max(int(middle - reach + 1), 0)), np.uintp(min(max(int(middle + reach + 1), 0), size)))
 
 
 @njit(cache=True, nogil=True, fastmath=True)

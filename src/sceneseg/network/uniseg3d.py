@@ -35,7 +35,8 @@ class UniSeg3D(nn.Module):
         self.semantic_head = _class_head(shape, len(config.classes), hidden=False)
         self.corrections = nn.ModuleList(map(Correction, config.corrections))
         if shape.prompts:
-            self.tasks = nn.Parameter(torch.randn(4 if shape.joint_clicks else 3, channels))
+            # On the "meta" device, where stored models are built, `randn` imports for half a second.
+            self.tasks = nn.Parameter(torch.randn(4 if shape.joint_clicks else 3, channels, device="cpu"))
             self.iou_head = mlp(width, width, width, 1)
         if self.has_text_query:
             hidden = min(shape.text_width, 3 * width)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sceneseg.core.parallel import run_ranges, thread_count, thread_map
-from sceneseg.sparse import cpu_kernels, morton, reference
+from sceneseg.sparse import cpu_kernels, morton
 from sceneseg.sparse.cpu_kernels import Tiles
 from sceneseg.sparse.kernel_map import Neighbours
 from sceneseg.sparse.simd import PACKED_PRODUCTS, ROWS, WIDTH
@@ -28,6 +28,12 @@ def _packs(x: Tensor) -> bool:
 
 def _bits(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().view(torch.uint16).numpy()
+
+
+def _activated(x: Tensor, norm: tuple[Tensor, Tensor]) -> Tensor:
+    out = torch.empty(x.shape, dtype=torch.bfloat16)
+    run_ranges(cpu_kernels.activate_bfloat16, len(x), _bits(x), _array(torch.stack(norm)), _bits(out), grain=8192)
+    return out
 
 
 def _arrange_tiles(rows: Tensor) -> Tiles:
@@ -59,7 +65,7 @@ def forward(
     out = torch.empty(neighbours.rows.shape[1], c_out, dtype=torch.float32)
     panels = weight.unflatten(2, (-1, WIDTH)).permute(2, 0, 1, 3)
     if packed := _packs(x):
-        x, norm = x if norm is None else reference.activate(x, *norm), None
+        x, norm = x if norm is None else _activated(x, norm), None
         operands = _bits(x).view(np.float32), _bits(panels.unflatten(2, (-1, 2)).mT).view(np.float32)[..., 0]
     else:
         operands = _array(x), _array(panels)

@@ -76,6 +76,16 @@ def _gather(local: np.ndarray, x: np.ndarray, rows: np.ndarray, norm: np.ndarray
 
 
 @njit(cache=True, nogil=True)
+def activate_bfloat16(start: int, stop: int, x: np.ndarray, norm: np.ndarray, out: np.ndarray) -> None:
+    """relu(x * norm[0] + norm[1]) for the uint16 bits of bfloat16 values, which are the upper halves of float32."""
+    for row in range(np.uintp(start), np.uintp(stop)):
+        for channel in range(x.shape[1]):
+            value = np.uint32(x[row, channel] << 16).view(np.float32) * norm[0, channel] + norm[1, channel]
+            bits = np.float32(0 if value < 0 else value).view(np.uint32)
+            out[row, channel] = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to the nearest, ties to even
+
+
+@njit(cache=True, nogil=True)
 def _flush(sums: np.ndarray, residual: np.ndarray, out: np.ndarray, start: int, stop: int, column: int) -> None:
     """Write one panel of a tile, adding `residual` unless it is empty, and clear the sums."""
     width = min(WIDTH, out.shape[1] - column)

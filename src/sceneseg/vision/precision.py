@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from sceneseg.core.jit import njit
 from sceneseg.network import cpu_inference
+
+_ZERO = 128  # oneDNN has fast kernels for unsigned input only
+_LEAST_BITS = 0x2B800000  # those of 2 ** -40, which keeps the step of a row of zeros above zero
 
 
 @dataclass(frozen=True)
@@ -43,21 +48,18 @@ class Int8Product:
     """The same in 8 bits on oneDNN. Each token has its own scale, because a few are far larger than the rest."""
 
     def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor], dtype: torch.dtype) -> None:
-        weight = torch.cat(list(weights)).float()
-        self.scales = _largest(weight)[:, 0] / 127
-        self.packed = torch.ops.onednn.qlinear_prepack(weight.div_(self.scales[:, None]).round_().to(torch.int8), None)
-        self.zeros, self.bias = torch.zeros(len(weight), dtype=torch.long), torch.cat(list(biases)).to(dtype)
+        levels, steps = quantize(torch.cat(list(weights)).float())
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.bitwise_xor_(_ZERO).view(torch.int8), None)
+        self.scales, self.zeros = steps[:, 0], torch.zeros(len(levels), dtype=torch.long)
+        self.bias = torch.cat(list(biases)).to(dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
         dtype = self.bias.dtype
-        rows = x.to(dtype).reshape(-1, x.shape[-1])
-        steps = _largest(rows) / 126
-        # oneDNN has fast kernels for unsigned input only.
-        levels = (rows / steps).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(128)
+        levels, steps = quantize(x.reshape(-1, x.shape[-1]))
         sums = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, dtype, "none", [], ""
+            levels, 1.0, _ZERO, self.packed, self.scales, self.zeros, None, 1.0, 0, dtype, "none", [], ""
         )
-        return torch.addcmul(self.bias, sums, steps, out=sums).reshape(*x.shape[:-1], -1)
+        return torch.addcmul(self.bias, sums, steps.to(dtype), out=sums).reshape(*x.shape[:-1], -1)
 
 
 @cache
@@ -71,5 +73,25 @@ def _int8_works() -> bool:
     return torch.allclose(product, weight @ weight.T, atol=0.1)
 
 
-def _largest(rows: Tensor) -> Tensor:
-    return torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-12)
+def quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """uint8 levels [R, C] and float32 steps [R, 1], such that float32 or bfloat16 `rows` = (levels - 128) * steps."""
+    levels, steps = torch.empty(rows.shape, dtype=torch.uint8), torch.empty(len(rows), 1)
+    bits = rows.contiguous().view(torch.uint16 if rows.dtype == torch.bfloat16 else torch.uint32)
+    _quantize(bits.numpy(), levels.numpy(), steps.numpy())
+    return levels, steps
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _quantize(bits: np.ndarray, levels: np.ndarray, steps: np.ndarray) -> None:
+    """One pass, where torch takes six. A bfloat16 is the upper half of a float32, and magnitudes sort as integers."""
+    shift = np.uint32(32 - 8 * bits.itemsize)
+    for row in range(len(bits)):
+        largest = np.uint32(_LEAST_BITS)
+        for column in range(bits.shape[1]):
+            largest = max(largest, np.uint32((bits[row, column] << shift) & 0x7FFFFFFF))
+        exact = np.float32(np.uint32(largest).view(np.float32) / 126)
+        step = np.uint32(exact.view(np.uint32) & 0xFFFF0000).view(np.float32)  # a bfloat16, at most 1/128 finer
+        steps[row, 0], inverse = step, np.float32(1) / step
+        for column in range(bits.shape[1]):
+            value = np.uint32(bits[row, column] << shift).view(np.float32)
+            levels[row, column] = np.int32(value * inverse + np.float32(_ZERO + 0.5))

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from sceneseg.core.segments import membership
 from sceneseg.core.surface import Surface
@@ -78,7 +77,7 @@ def largest_parts(surface: Surface, masks: sparse.csr_array, weights: np.ndarray
     links = contacts(surface)[columns][:, columns].tocoo()  # between the masks' entries
     links.data *= rows[links.row] == rows[links.col]
     links.eliminate_zeros()
-    parts = connected_components(links, directed=False)[1]
+    parts = sparse.csgraph.connected_components(links, directed=False)[1]
     totals, greatest = np.bincount(parts, weights[columns])[parts], np.zeros(masks.shape[0])
     np.maximum.at(greatest, rows, totals)
     kept = totals == greatest[rows]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 import numpy as np
-from scipy import ndimage, sparse
+import scipy
+from scipy import sparse
 
 from sceneseg.core.parallel import thread_map
 from sceneseg.core.segments import Segments, look_up, membership
@@ -119,13 +120,13 @@ def _patches(surface: Surface, objects: Segments, superpoints: np.ndarray, image
     sides = 2 * axes + (facings[np.arange(len(axes)), axes] > 0)
     regions = np.where(look_up(objects.scores, objects.owner, 0) > _SURE, 6 + objects.owner, sides)
     regions = look_up(np.where(_is_overhead(surface), -1, regions), superpoints)
-    colors, found = color_coordinates(ndimage.uniform_filter(image.astype(np.float32), (3, 3, 1))), []
+    colors, found = color_coordinates(scipy.ndimage.uniform_filter(image.astype(np.float32), (3, 3, 1))), []
     least = _LEAST_PIXELS * regions.size
     for region in np.flatnonzero(np.bincount(regions[regions >= 0]) > 2 * least):
         own = regions == region
         contrast = own * np.linalg.norm(colors - np.median(colors[own], axis=0), axis=2)
         for threshold in _CONTRASTS:
-            labels, _ = ndimage.label(ndimage.binary_opening(contrast > threshold, np.ones((4, 4))))
+            labels, _ = scipy.ndimage.label(scipy.ndimage.binary_opening(contrast > threshold, np.ones((4, 4))))
             sizes = np.bincount(labels.ravel())
             for label in 1 + np.flatnonzero(sizes[1:] > least):
                 inside = labels == label
