@@ -10,6 +10,7 @@ import pytest
 from sceneseg import SceneSegError
 from sceneseg.core import cache
 from sceneseg.core.files import atomic_path
+from sceneseg.core.parallel import thread_count
 
 
 @pytest.fixture(autouse=True)
@@ -117,3 +118,12 @@ def test_kernels_run_from_a_read_only_install_and_home(folder, writable):
     environment = os.environ | {name: str(place) for name, place in places.items()}
     assert subprocess.check_output([sys.executable, folder / "kernel.py"], env=environment).strip() == b"1"
     assert any(folder.glob("cache/numba/*/*.nbi")) == writable
+
+
+@pytest.mark.parametrize("value", ["0", "auto", "-1"])
+def test_a_thread_count_that_is_none_is_passed_over(value, monkeypatch):
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = thread_count()
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert thread_count() == cores

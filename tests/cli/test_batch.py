@@ -180,6 +180,8 @@ def test_exported_tables_are_no_scans(write_room, tmp_path):
     write_room("scans/a.npy")
     table = true_result().export(tmp_path / "scans/objects of a.csv")
     (tmp_path / "scans/resaved.csv").write_text(table.read_text().replace(",", ";"), "utf-8-sig")
+    (tmp_path / "scans/unicode.txt").write_text(table.read_text().replace(",", "\t") * 20, "utf-16")
+    replace(true_result(), objects=[]).export(tmp_path / "scans/embeddings.npz")
     assert [job.scan.name for job in plan_jobs([tmp_path / "scans"], tmp_path / "out", Options())] == ["a.npy"]
 
 

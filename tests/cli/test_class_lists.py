@@ -18,6 +18,7 @@ NAMES = ["wall", "3 seater sofa", "Tür"]
         ("a.CSV", "sep=;\nwall;3 seater sofa;Tür;\n"),
         ("a.csv", 'id,Class_Name,notes\n1,wall,"flat, upright"\n2,"3 seater sofa",\n,,\n3,Tür,opens\n'),
         ("a.csv", "wall,#ff0000\n3 seater sofa,#00ff00\nTür,#0000ff"),
+        ("a.csv", 'Classes of site 4,\n,\nid,name\n1,wall\n2,"3 seater\nsofa"\n3,Tür'),
         ("a.json", '["wall", "3 seater sofa", "Tür"]'),
     ],
 )
@@ -32,6 +33,7 @@ def test_a_file_gives_its_names_however_it_was_kept(tmp_path, name, text):
         ("a.csv", b"chair,to sit on\ntable,to eat at", "both 'chair' and 'to sit on'"),
         ("a.txt", "wall".encode("utf-16"), "UTF-8"),
         ("a.txt", b"", "0 names"),
+        ("a.csv", b"id,name\n", "0 names"),
         ("a.json", b'{"wall": 1}', "not a list"),
         ("a.yaml", b"names: [wall]", "not read from .yaml"),
         ("absent.csv", None, "no such file"),

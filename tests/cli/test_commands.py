@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -6,11 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from box_rooms import box_room
+from captured import shots, write_flat
 from labelled_rooms import CLASSES, true_result
 
 import sceneseg
 from sceneseg.cli.display import print_objects, progress_bars
+from sceneseg.cli.viewing import _make_session
 from sceneseg.core.matches import Matches
+from sceneseg.core.options import Options
 from sceneseg.core.progress import track
 from sceneseg.io.folder import FILES
 from sceneseg.scene import Scene
@@ -94,6 +98,7 @@ def test_export_writes_each_output_but_not_over_its_source(run):
         ("segment room.npy -o cut.npy", "cut.npy is a file"),
         ("click room.npy 1,2 -o out", "X,Y,Z"),
         ("export . -o out.las", "not a result"),
+        pytest.param(f"segment room.npy -o {'x' * 300}", "x" * 300, id="a name that is too long"),
     ],
 )
 def test_bad_input_gives_one_message_and_no_result(words, cause, run, write_room):
@@ -113,3 +118,18 @@ def test_names_stay_text_on_a_terminal(capsys, monkeypatch):
     print_objects(true_result(classes=[*CLASSES[:3], name, *CLASSES[4:]]).objects)
     out, err = capsys.readouterr()
     assert "[/bold] ]0;x :smile:" in out and "[/bold] ]0;x" in err and "\x1b]0" not in out + err
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(run, write_room, monkeypatch):
+    write_room("room.npy")
+    monkeypatch.setattr("sceneseg.scene.Scene.find", lambda *_: Matches(true_result(classes=["\u6905"] * 9).objects))
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert not run("find", "room.npy", "chair").failed
+    assert b"\\u6905" in terminal.buffer.getvalue()
+
+
+def test_view_takes_a_capture_for_a_scan(tmp_path):
+    (tmp_path / "kitchen").mkdir()
+    session = _make_session(write_flat(tmp_path / "kitchen", shots()), Options(up="z", units="m"), None, None, False)
+    shown = session.describe()
+    assert sorted(np.subtract(shown["high"], shown["low"])[:2]) == pytest.approx([3, 3.6], abs=0.2)

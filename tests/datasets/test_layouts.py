@@ -209,3 +209,10 @@ def test_label_sets_are_the_benchmarks(shared_data):
     for group, indices in GROUPS_200.items():
         [theirs] = [value for key, value in tables.items() if key.startswith(f"{group.upper()}_C")]
         assert {SCANNET200[index] for index in indices} == set(theirs)
+
+
+def test_a_missing_file_is_not_called_damaged(tmp_path):
+    write_scannet(tmp_path, NAME, ROOM)
+    next(tmp_path.rglob("*.segs.json")).unlink()
+    with pytest.raises(SceneSegError, match=r"segs\.json: no such file"):
+        open_dataset(tmp_path)[0]

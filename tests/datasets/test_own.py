@@ -53,12 +53,13 @@ def test_classes_are_joined_by_name(tmp_path):
     assert_array_equal(room.semantic, np.array([1, 4, 3, 2, -1])[ROOM.semantic])
 
 
-def test_the_saved_axes_hold_until_the_cloud_is_scaled(tmp_path):
+@pytest.mark.parametrize(("metres", "units"), [(0.001, "mm"), (0.37, 0.37)])
+def test_the_saved_axes_hold_until_the_cloud_is_scaled(metres, units, tmp_path):
     to_file = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
-    scan = Scan(1000 * ROOM.scan.points @ to_file, ROOM.scan.colors)
-    write_own(tmp_path, replace(ROOM, scan=scan), Frame(np.zeros(3), to_file, 0.001))
+    scan = Scan(ROOM.scan.points @ to_file / metres, ROOM.scan.colors)
+    write_own(tmp_path, replace(ROOM, scan=scan), Frame(np.zeros(3), to_file, metres))
     resave(tmp_path / "labelled.ply")
-    assert [(room.up, room.units) for room in open_dataset(tmp_path)] == [("y", "mm")]
+    assert [(room.up, room.units) for room in open_dataset(tmp_path)] == [("y", units)]
     resave(tmp_path / "labelled.ply", lambda columns: columns.update({axis: columns[axis] / 1000 for axis in "xyz"}))
     assert [(room.up, room.units) for room in open_dataset(tmp_path)] == [(None, None)]
 

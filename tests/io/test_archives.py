@@ -89,3 +89,12 @@ def test_pictures_without_poses_are_shown_the_way(folder):
     for path in (folder, *folder.iterdir()):
         with pytest.raises(SceneSegError, match=r"colmap.*splat"):
             read_scan(path)
+
+
+def test_names_with_accents_as_apple_zips_them(tmp_path):
+    """In UTF-8 that is not flagged as such, with the accent apart from its letter."""
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nmtllib K\u00fcche.mtl\nusemtl a\nf 1 2 3")
+        archive.writestr("Ku##che.mtl", "newmtl a\nKd 1 0 0")
+    path.write_bytes(path.read_bytes().replace(b"Ku##che", "Ku\u0308che".encode()))
+    assert read_scan(path).colors.tolist() == [[255, 0, 0]] * 3

@@ -25,6 +25,7 @@ KITCHEN = RESULT.scan.points[:, 0] > 4.07
     [
         ({"classes": "tables, floor"}, np.isin(NAMES, ["table", "floor"])),
         ({"classes": ["cabinet"]}, NAMES == "wardrobe"),
+        ({"classes": "s3dis", "structure_only": True}, np.isin(NAMES, ["wall", "floor", "ceiling", "door", "window"])),
         ({"min_score": 0.5}, NAMES != "bed"),
         ({"structure_only": True}, np.isin(NAMES, ["wall", "floor", "ceiling", "door", "window"])),
         ({"rooms": "Kitchen", "classes": "ceiling, bed, cup"}, KITCHEN & np.isin(NAMES, ["ceiling", "cup"])),

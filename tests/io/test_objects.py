@@ -46,6 +46,8 @@ def test_a_textured_trimesh():
 def test_a_pair_must_match():
     with pytest.raises(SceneSegError, match="as many rows"):
         as_scan((POINTS, COLORS[1:]))
+    with pytest.raises(SceneSegError, match="not 3 arrays"):
+        as_scan((POINTS, COLORS, POINTS / 5))
 
 
 def test_open3d(tmp_path):

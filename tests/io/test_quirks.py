@@ -349,3 +349,32 @@ def test_usd_materials_instances_and_hidden_shapes(tmp_path):
         assert set(scan.points[6:, 2]) == {9, 11, 19, 21} and len(scan.faces) == 26
         assert (scan.up, scan.units, scan.notes) == ("z", "cm", ())
         (tmp_path / "wall.png").unlink(missing_ok=True)
+
+
+def test_usd_vertex_colours_under_the_name_that_the_material_reads(tmp_path):
+    (tmp_path / "a.usda").write_text("""#usda 1.0
+    def Mesh "Wall" {
+        point3f[] points = [(0, 0, 0), (1, 0, 0), (0, 1, 0)]
+        int[] faceVertexCounts = [3]
+        int[] faceVertexIndices = [0, 1, 2]
+        color4f[] primvars:Col = [(1, 0, 0, 1), (0, 1, 0, 1), (0, 0, 1, 1)] (interpolation = "vertex")
+        rel material:binding = </Paint>
+    }
+    def Material "Paint" {
+        token outputs:surface.connect = </Paint/Surface.outputs:surface>
+        def Shader "Surface" {
+            color3f inputs:diffuseColor.connect = </Paint/Reader.outputs:result>
+            token outputs:surface
+        }
+        def Shader "Reader" {
+            string inputs:varname = "Col"
+            float3 outputs:result
+        }
+    }""")
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.usda").colors, 255 * np.eye(3))
+
+
+@pytest.mark.parametrize("height", ["Z", "Elev.", "Altitude (m)", "Height"])
+def test_a_northing_before_the_easting_is_still_y(height, tmp_path):
+    write_lines(tmp_path / "a.csv", [f"Northing,Easting,{height}", *rows("{y},{x},{z}")])
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.csv").points, POINTS)

@@ -45,3 +45,5 @@ def main() -> None:
         app()
     except SceneSegError as error:
         sys.exit(f"error: {error}")
+    except OSError as error:  # such as a folder that may not be entered, or a name that is too long
+        sys.exit(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")

@@ -3,13 +3,14 @@
 import hashlib
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Literal
+from zipfile import BadZipFile, ZipFile
 
 from sceneseg import __version__
 from sceneseg.core.cache import content_key
@@ -26,7 +27,7 @@ from sceneseg.io.folder import (
     read_record,
     save_folder,
 )
-from sceneseg.io.formats.text import looks_like_points
+from sceneseg.io.formats.text import looks_like_points, open_text
 from sceneseg.io.read import READERS, is_capture, read_scan
 from sceneseg.scene import Scene
 from sceneseg.segmenters import load_segmenter
@@ -92,11 +93,11 @@ def find_scans(folder: Path) -> Iterator[Path]:
             yield Path(parent)
             continue
         is_result = LABELS in files and read_record(Path(parent)) is not None
-        for path in (Path(parent, name) for name in sorted(files)):
-            suffix = path.suffix.lower()
-            is_buffer = suffix == ".bin" and any(name.lower().endswith(".gltf") for name in files)
-            if not (path.name.startswith(".") or (is_result and path.name in FILES) or is_buffer) and _is_scan(path):
-                yield path
+        has_gltf = any(name.lower().endswith(".gltf") for name in files)
+        for name in sorted(files):
+            is_part = (is_result and name in FILES) or (has_gltf and name.lower().endswith(".bin"))
+            if not name.startswith(".") and not is_part and _is_scan(Path(parent, name)):
+                yield Path(parent, name)
 
 
 def _is_scan(path: Path) -> bool:
@@ -107,11 +108,14 @@ def _is_scan(path: Path) -> bool:
 
 
 def _is_own_table(path: Path) -> bool:
-    """Whether it is an exported table of objects, also after a spreadsheet has saved it."""
-    if READERS[path.suffix.lower()] != "text":
-        return False
-    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
-        return {"name", "score", "center_x", "length_m"} <= set(re.findall(r"\w+", file.readline(4096)))
+    """Whether it is an export of embeddings, or a table of objects, also after a spreadsheet has saved it."""
+    with suppress(OSError, BadZipFile):
+        if path.suffix.lower() == ".npz":
+            with ZipFile(path) as archive:
+                return {"embeddings.npy", "centers.npy"} <= set(archive.namelist())
+        if READERS[path.suffix.lower()] == "text":
+            with open_text(path) as file:
+                return {"name", "score", "center_x", "length_m"} <= set(re.findall(r"\w+", file.readline(4096)))
     return False
 
 
@@ -119,17 +123,14 @@ def _result_names(depths: dict[Path, int]) -> dict[Path, Path]:
     """Each scan's stem; with as many of its folders, and its extension, as tell it from the others in any case."""
 
     def name(scan: Path, level: int) -> Path:
-        *folders, last = Path(os.path.abspath(scan)).parts[1:]  # noqa: PTH100 (links keep their own names)
+        *folders, _ = Path(os.path.abspath(scan)).parts[1:]  # noqa: PTH100 (links keep their own names)
         twins = stems[str(scan.absolute().with_suffix("")).casefold()] > 1
-        last = (
-            f"{scan.stem}_{scan.suffix[1:]}" if twins or not scan.stem.strip(".") or scan.stem in FILES else scan.stem
-        )
+        needs_suffix = twins or not scan.stem.strip(".") or scan.stem in FILES
+        last = f"{scan.stem}_{scan.suffix[1:]}" if needs_suffix else scan.stem
         depth = depths[scan] + level - 1
         return Path(*folders[max(len(folders) - depth, 0) :], last if depth <= len(folders) else _marked(last, scan))
 
-    stems: dict[str, int] = defaultdict(int)
-    for scan in depths:
-        stems[str(scan.absolute().with_suffix("")).casefold()] += 1
+    stems = Counter(str(scan.absolute().with_suffix("")).casefold() for scan in depths)
     levels = dict.fromkeys(depths, 0)
     while True:
         claims = defaultdict(list)

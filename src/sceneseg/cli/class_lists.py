@@ -43,18 +43,27 @@ def _from_table(text: str) -> list[str]:
     """One line of names, or a name on each line. Headings, ids and colours beside them are passed over."""
     lines = [line for line in text.splitlines() if line.strip(" \t,;") and not line.startswith(("#", "sep="))]
     delimiter = max(",;\t", key="".join(lines).count)
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-    headings = [cell.casefold().replace("_", " ") for cell in rows[0]] if len(rows) > 1 else []
-    if heading := next((name for name in _NAME_HEADINGS if name in headings), None):
-        column = headings.index(heading)
-        rows = [row[column : column + 1] for row in rows[1:]]
-    rows = [[cell for cell in row if not _NUMBER_OR_COLOUR.fullmatch(cell)] for row in rows]
+    table = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
+    rows = [[" ".join(cell.split()) for cell in row] for row in table]
+    rows = [[cell for cell in row if not _NUMBER_OR_COLOUR.fullmatch(cell)] for row in _under_heading(rows)]
     if len(rows) > 1 and (crowded := next((row for row in rows if len(row) > 1), None)):
         raise FormatError(
             f"a line holds both {crowded[0]!r} and {crowded[1]!r}. Put one name on each line, in quotes if it has a "
             "comma, or head the column of names with 'name'."
         )
     return _without_numbers([cell for row in rows for cell in row])
+
+
+def _under_heading(rows: list[list[str]]) -> list[list[str]]:
+    """The column of names, if a heading marks it; else all of `rows`. Titles of one cell may stand above a table."""
+    top = next((place for place, row in enumerate(rows) if sum(map(bool, row)) > 1), 0)
+    for place in (top, 0) if rows else ():
+        headings = [cell.casefold().replace("_", " ") for cell in rows[place]]
+        heading = next((name for name in _NAME_HEADINGS if name in headings), None)
+        if heading and (len(rows) > 1 or "id" in headings):  # a lone line is otherwise a list of names
+            column = headings.index(heading)
+            return [row[column : column + 1] for row in rows[place + 1 :]]
+    return rows
 
 
 def _without_numbers(names: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import Field, fields
 from functools import wraps
+from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +13,11 @@ from typer import Argument, Option
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.options import Options
 
-ScanPath = Annotated[Path, Argument(metavar="SCAN", help="A PLY, PCD, LAS, LAZ, E57, OBJ, GLB, text or NumPy file.")]
+ScanPath = Annotated[Path, Argument(metavar="SCAN", help="A point cloud, mesh, splat, zip or capture folder.")]
 Classes = Annotated[
     list[str] | None,
     Option(metavar="NAMES", help="Names between commas, scannet20, scannet200, s3dis, or a .txt, .csv or .json file."),
 ]
-Model = Annotated[str | None, Option(metavar="FOLDER", help="The mask model. By default, the one in the package.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1... By default, a GPU if there is one.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files even if they were edited or are not sceneseg's.")]
@@ -56,8 +56,6 @@ def parse_classes(values: list[str] | None) -> list[str] | None:
 
 
 def parse_point(text: str) -> tuple[float, float, float]:
-    from math import isfinite
-
     try:
         x, y, z = map(float, text.strip(" ()[]").split(","))
         if all(map(isfinite, (x, y, z))):

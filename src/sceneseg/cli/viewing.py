@@ -10,13 +10,13 @@ import numpy as np
 
 from sceneseg.cli.display import progress_bars, say, say_scan
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.frame import Frame, check_axis, check_units
+from sceneseg.core.frame import Frame
 from sceneseg.core.options import Options
 from sceneseg.core.progress import stage
 from sceneseg.core.scan import Scan
 from sceneseg.editing import Editor
 from sceneseg.geometry.canonical import find_frame
-from sceneseg.io.folder import finish_save
+from sceneseg.io.folder import LABELS, finish_save
 from sceneseg.io.read import read_scan
 from sceneseg.io.writing import staging
 from sceneseg.pipeline.frame import check_frames
@@ -57,15 +57,18 @@ def serve(
 def _make_session(
     path: Path, analysis: Options, classes: list[str] | None, out: Path | None, overwrite: bool
 ) -> Session:
-    if path.is_dir() and classes:
+    finish_save(path)
+    is_result = (path / LABELS).is_file()
+    if is_result and classes:
         raise SceneSegError(f"--classes needs a scan, and {path} is a result. Change the vocabulary in the View tab.")
-    analysis.checked()
+    analysis = analysis.checked()
     with progress_bars(), stage("Reading"):
-        saved = load_result(path) if path.is_dir() else None
+        saved = load_result(path) if is_result else None
         scan = saved.scan if saved else read_scan(path)
-        folder = out or (path if saved else path.with_name(f"{path.stem}_labels"))
+        named = path if path.stem.strip(".") else path.resolve()
+        folder = out or (path if saved else named.with_name(f"{named.stem}_labels"))
         finish_save(folder)
-        axes = check_axis(analysis.up), check_units(analysis.units), analysis.level
+        axes = analysis.up, analysis.units, analysis.level
         known = saved.frame if saved else _saved_frame(folder, scan) if axes == (None, None, True) else None
         frame = known or find_frame(scan, *axes, check_frames)
     with staging(folder):  # better to learn now than at the first edit that it cannot be written

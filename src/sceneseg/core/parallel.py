@@ -20,8 +20,10 @@ def thread_count() -> int:
     """Torch's thread count where torch is loaded; else OMP_NUM_THREADS, else every usable core."""
     if torch := sys.modules.get("torch"):
         return int(torch.get_num_threads())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or cores)
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if asked.isdecimal() and int(asked):  # OpenMP passes over any other value too
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

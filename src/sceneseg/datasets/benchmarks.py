@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.vocabulary import SCANNET20, SCANNET200
+from sceneseg.core.vocabulary import SCANNET20, SCANNET200, VOCABULARIES
 from sceneseg.datasets.dataset import LabelSet
 
 
@@ -36,8 +36,7 @@ NYU40_CLASSES = 40
 LABELS_20 = LabelSet(SCANNET20, _numbers("1-12 14 16 24 28 33 34 36 39"))  # NYU40 ids
 LABELS_200 = LabelSet(SCANNET200, _IDS)
 SCANNET = LABELS_20, LABELS_200
-_S3DIS_STRUCTURE = ("ceiling", "floor", "wall", "beam", "column", "window", "door")
-S3DIS = LabelSet((*_S3DIS_STRUCTURE, "table", "chair", "sofa", "bookcase", "board", "clutter"))
+S3DIS = LabelSet(VOCABULARIES["s3dis"])
 
 # Indices into SCANNET200. Wall and floor are neither base nor novel.
 GROUPS_200 = {

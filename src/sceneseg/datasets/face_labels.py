@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sceneseg.core.errors import SceneSegError
+from sceneseg.core.segments import look_up
 from sceneseg.datasets.benchmarks import LABELS_20, choose_labels
 from sceneseg.datasets.dataset import Dataset, Entry, LabelSet, without_stuff
 from sceneseg.datasets.listing import Listing, read_json, read_text
@@ -49,11 +50,9 @@ def open_replica(listing: Listing, classes: Sequence[str] | None) -> Dataset | N
     for path in listing.named("mesh_semantic.ply"):
         name = "".join(path.absolute().parents[1].name.rsplit("_", 1))
         entries.append(Entry(name, path, partial(_read_replica, name, path)))
-    return (
-        Dataset(listing.folder, "Replica", choose_labels(classes, "Replica", REPLICA), tuple(entries))
-        if entries
-        else None
-    )
+    if not entries:
+        return None
+    return Dataset(listing.folder, "Replica", choose_labels(classes, "Replica", REPLICA), tuple(entries))
 
 
 def _read_replica(name: str, path: Path) -> Room:
@@ -62,9 +61,8 @@ def _read_replica(name: str, path: Path) -> Room:
     with reading(info), library("Replica's list of objects"):
         kinds = {item["id"]: item["class_name"].replace("-", " ") for item in content["objects"]}
     numbers = {kind: number for number, kind in enumerate(REPLICA.classes)}
-    semantic = np.array([*(numbers.get(kinds.get(k, ""), -1) for k in range(instance.max() + 1)), -1], np.int32)[
-        instance
-    ]
+    labels = [numbers.get(kinds.get(number, ""), -1) for number in range(instance.max() + 1)]
+    semantic = look_up(np.array(labels, np.int32), instance)
     return Room(name, scan, REPLICA.classes, semantic, without_stuff(instance, semantic, REPLICA))
 
 
@@ -78,10 +76,10 @@ def open_matterport(listing: Listing, classes: Sequence[str] | None) -> Dataset 
     with reading(tables[0]), library("Matterport3D's table of categories"):
         ids = [int(row["nyu40id"] or 0) for row in csv.DictReader(read_text(tables[0]).splitlines(), delimiter="\t")]
     labels = np.array([-1, *(_MATTERPORT_IDS.index(k) if k in _MATTERPORT_IDS else -1 for k in ids), -1])
-    names = [f"{path.absolute().parents[1].name}_{path.stem}" for path in paths]
-    entries = (
-        Entry(name, path, partial(_read_region, name, path, labels)) for name, path in zip(names, paths, strict=True)
-    )
+    entries = []
+    for path in paths:
+        name = f"{path.absolute().parents[1].name}_{path.stem}"
+        entries.append(Entry(name, path, partial(_read_region, name, path, labels)))
     return Dataset(listing.folder, "Matterport3D", choose_labels(classes, "Matterport3D", MATTERPORT), tuple(entries))
 
 

@@ -38,10 +38,8 @@ def open_dataset(folder: str | PathLike[str], classes: str | Iterable[str] | Non
 
     infos = find_infos(listing) if dataset.labels.ids else {}
     described = find_descriptions(listing) if dataset.labels.ids else {}
-    listed, paraphrases = (
-        {name: info.split for name, info in infos.items()} | _listed(listing),
-        find_paraphrases(listing),
-    )
+    listed = {name: info.split for name, info in infos.items()} | _listed(listing)
+    paraphrases = find_paraphrases(listing)
     entries = []
     for entry in dataset.entries:
         read = partial(_read, entry, infos.get(entry.name), described.get(entry.name, []), paraphrases)

@@ -54,8 +54,8 @@ class Listing:
 
 
 def read_text(path: Path) -> str:
-    with reading(path), library("UTF-8 text"):
-        return path.read_text("utf-8-sig")
+    with reading(path), path.open(encoding="utf-8-sig") as file, library("UTF-8 text"):
+        return file.read()
 
 
 def read_json(path: Path) -> Any:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.frame import AXES, METRES
+from sceneseg.core.frame import AXES
 from sceneseg.core.labels import group_rows
 from sceneseg.core.scan import Scan
 from sceneseg.core.vocabulary import MAX_CLASSES, resolve_classes, spelling_key
@@ -19,13 +20,12 @@ from sceneseg.datasets.descriptions import read_own_descriptions
 from sceneseg.datasets.listing import Listing, read_json
 from sceneseg.datasets.room import Room
 from sceneseg.io.checks import library, reading
-from sceneseg.io.columns import column_key
-from sceneseg.io.folder import CLOUD, FORMAT_VERSION, LABELS, OBJECTS, finish_save
+from sceneseg.io.columns import column_key, named_unit
+from sceneseg.io.folder import CLOUD, FORMAT_VERSION, LABELS, OBJECTS, finish_save, header_classes, read_header
 from sceneseg.io.journal import PATTERN
 from sceneseg.io.read import read_scan
 from sceneseg.result import load_result
 
-_HEADER_BYTES = 1 << 21
 _SAME_HEIGHT = 0.05  # metres
 
 
@@ -36,7 +36,7 @@ def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     headers = {path: _read_header(path) for path in listing.named("*.[pP][lL][yY]")}
     results = {path.parent for path in headers if path.name == CLOUD}
     # The labelled files in a result's subfolders are its objects, exported one by one.
-    others = {path for path, lines in headers.items() if _has_labels(lines) and results.isdisjoint(path.parent.parents)}
+    others = {path for path in headers if _has_labels(headers[path]) and results.isdisjoint(path.parent.parents)}
     clouds = [path for path in headers if path.name == CLOUD or path in others]
     if not clouds:
         return None
@@ -45,7 +45,7 @@ def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     own = {path: _class_names(path, summaries[path], headers[path], classes) for path in clouds}
     own |= {path: load_result(path.parent).classes for path in clouds if _has_edits(path)}
     joined: dict[str, str] = {}
-    for name in [*(classes or ()), *(name for names in own.values() for name in names if classes is None)]:
+    for name in classes or chain.from_iterable(own.values()):
         joined.setdefault(spelling_key(name), name)
     labels = LabelSet(tuple(resolve_classes(joined.values())), benchmark=False)
     entries = []
@@ -57,12 +57,9 @@ def open_own(listing: Listing, classes: Sequence[str] | None) -> Dataset | None:
     return Dataset(listing.folder, "labelled PLY", labels, tuple(entries))
 
 
-def _read_header(path: Path) -> list[str]:
-    lines = []
-    with reading(path), path.open("rb") as file:
-        while (line := file.readline(4096)) and not line.startswith(b"end_header") and file.tell() < _HEADER_BYTES:
-            lines.append(line.decode(errors="replace").strip())
-    return lines
+def _read_header(path: Path) -> bytes:
+    with reading(path):
+        return read_header(path)
 
 
 def _field(column: str) -> str:
@@ -70,8 +67,9 @@ def _field(column: str) -> str:
     return re.sub("^(scalar)+", "", column_key(column))
 
 
-def _has_labels(header: Sequence[str]) -> bool:
-    return any(line.startswith("property") and _field(line.split()[-1]) == "semantic" for line in header)
+def _has_labels(header: bytes) -> bool:
+    lines = header.decode(errors="replace").splitlines()
+    return any(line.startswith("property") and _field(line.split()[-1]) == "semantic" for line in lines)
 
 
 def _refuse_copies(clouds: Sequence[Path]) -> None:
@@ -98,9 +96,8 @@ def _read_summary(cloud: Path) -> dict[str, Any]:
     return summary
 
 
-def _class_names(path: Path, summary: dict, header: Sequence[str], given: Sequence[str] | None) -> Sequence[str]:
-    commented = [found[1] for line in header if (found := re.fullmatch(r"comment class \d+ (.*)", line))]
-    choices = [summary.get("classes"), commented]
+def _class_names(path: Path, summary: dict, header: bytes, given: Sequence[str] | None) -> Sequence[str]:
+    choices = [summary.get("classes"), header_classes(header)]
     # An objects.json is about labelled.ply. Any other file is first taken at its own word.
     names = next(filter(None, choices if path.name == CLOUD else choices[::-1]), given)
     if not names or len(names) > MAX_CLASSES:
@@ -160,7 +157,7 @@ def _one_class_each(instance: np.ndarray, semantic: np.ndarray, reviewed: np.nda
     return instance
 
 
-def _saved_axes(scan: Scan, instance: np.ndarray, summary: dict) -> tuple[str | None, str | None]:
+def _saved_axes(scan: Scan, instance: np.ndarray, summary: dict) -> tuple[str | None, str | float | None]:
     """The up axis and units that objects.json records, if its objects still have their heights along it.
 
     A cloud may have been shifted since. If it was turned or scaled, its frame is found anew.
@@ -179,5 +176,4 @@ def _saved_axes(scan: Scan, instance: np.ndarray, summary: dict) -> tuple[str | 
     if 2 * sum(kept) <= len(kept):
         return None, None
     along = np.concatenate([up[::-1], -up[::-1]])  # in the order of AXES
-    units = next((name for name, metres in METRES.items() if np.isclose(metres, scale)), None)
-    return AXES[along.argmax()] if along.max() > 0.9 else None, units
+    return AXES[along.argmax()] if along.max() > 0.9 else None, named_unit(scale)

@@ -26,7 +26,7 @@ class Room:
     descriptions: tuple[Description, ...] = ()
     superpoints: np.ndarray | None = None  # int [N], where the data set brings its own
     up: str | None = "z"  # None where it must be found from the points
-    units: str | None = "m"
+    units: str | float | None = "m"  # a name, or the metres in one unit
     reviewed: np.ndarray | None = None  # bool [N]; where given, the labels of the other rows are never read
     pseudo: np.ndarray | None = None  # int [N], a class-free segment or -1, where the data set brings them
 

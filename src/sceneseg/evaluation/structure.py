@@ -58,9 +58,8 @@ class StructureScore:
         lines = [shapely.LineString(truth.plan(np.array([wall.start, wall.end]))) for wall in walls]
         storeys = truth.storeys_at(np.reshape([wall.start for wall in walls], (-1, 3)) + truth.frame.rotation[2])
         for wall in (wall for wall in truth.walls if wall.thickness is not None):
-            gaps = shapely.distance(shapely.Point(truth.plan((wall.start + wall.end) / 2)), lines) + (
-                storeys != wall.storey
-            )
+            middle = shapely.Point(truth.plan((wall.start + wall.end) / 2))
+            gaps = np.where(storeys == wall.storey, shapely.distance(middle, lines), np.inf)
             self.counts["wall true"] += 1
             if gaps.min(initial=1) < 0.1:
                 self.counts["wall found"] += 1

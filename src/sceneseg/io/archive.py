@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,6 +16,7 @@ from sceneseg.io.checks import FormatError, library, truncated
 
 SUFFIXES = (".zip", ".r3d")
 MAX_FILE_BYTES, MAX_TOTAL_BYTES = 2 << 30, 64 << 30  # unpacked
+_ENCRYPTED, _UTF8 = 1, 1 << 11  # a member's flags
 _LARGE = 8 << 20  # bytes: the last file of this size is kept, as a video is opened for each of its frames
 
 if TYPE_CHECKING:
@@ -31,7 +33,9 @@ class _Archive:
         self.folders: dict[str, set[str]] = defaultdict(set, {".": set()})
         self._kept = "", b""
         for member in self.zip.infolist():
-            name = posixpath.normpath("/" + member.filename.replace("\\", "/")).lstrip("/")  # `..` stops at the top
+            name = posixpath.normpath("/" + _member_name(member).replace("\\", "/")).lstrip(
+                "/"
+            )  # `..` ends at the top
             if name and not member.is_dir() and not name.startswith("__MACOSX/"):
                 self.files[name] = member
                 while name:
@@ -55,8 +59,16 @@ class _Archive:
         return content
 
 
+def _member_name(member: zipfile.ZipInfo) -> str:
+    """Apple's archivers write UTF-8 without the flag that says so."""
+    with suppress(UnicodeError):
+        if not member.flag_bits & _UTF8:
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
 def _check_members(members: list[zipfile.ZipInfo]) -> None:
-    if any(member.flag_bits & 1 for member in members):
+    if any(member.flag_bits & _ENCRYPTED for member in members):
         raise FormatError("it is protected by a password. Unpack it first.")
     # The other methods cannot be stopped at a stated size.
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):

@@ -6,19 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from sceneseg.core.frame import METRES
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count
 from sceneseg.io.guessing import guess_names, unpack_colors
 
-_POINTS = [("x", "y", "z"), ("easting", "northing", "elevation"), ("easting", "northing", "height"),
-           ("east", "north", "height"), ("posx", "posy", "posz"), ("pointx", "pointy", "pointz")]  # fmt: skip
-_COLORS = [("red", "green", "blue"), ("r", "g", "b"), ("diffusered", "diffusegreen", "diffuseblue"), ("rf", "gf", "bf"),
+RGB = ("red", "green", "blue")
+_HEIGHTS = ("elevation", "height", "z", "elev", "altitude")
+_SURVEYED = [(*plan, height) for plan in (("easting", "northing"), ("east", "north")) for height in _HEIGHTS]
+_POINTS = [("x", "y", "z"), *_SURVEYED, ("posx", "posy", "posz"), ("pointx", "pointy", "pointz")]
+_COLORS = [RGB, ("r", "g", "b"), ("diffusered", "diffusegreen", "diffuseblue"), ("rf", "gf", "bf"),
            ("colorred", "colorgreen", "colorblue"), ("colorr", "colorg", "colorb")]  # fmt: skip
 _NORMALS = [("nx", "ny", "nz"), ("normalx", "normaly", "normalz")]
 _INTENSITY = [("intensity",), ("scalarintensity",), ("reflectance",), ("scalarreflectance",), ("i",)]
 LABEL_FIELDS = ("semantic", "instance", "score", "reviewed")  # the columns that exports add
 PACKED_COLORS = ("rgb", "rgba")
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 _UNIT_WORDS = {
     "m": "m|met(?:er|re)s?",
     "cm": "cm",
@@ -39,11 +41,11 @@ def _column_unit(name: str) -> str | None:
     return list(_UNIT_WORDS)[match.lastindex - 1] if match and match.lastindex else None
 
 
-def unit_name(metres: float | None) -> str | float | None:
+def named_unit(metres: float | None) -> str | float | None:
     """The name of a unit of that length if it has one, else the length. The US survey foot passes for a foot."""
-    return next(
-        (name for name, length in _METRES.items() if metres and abs(metres / length - 1) < 1e-4), metres or None
-    )
+    if not metres:
+        return None
+    return next((name for name, length in METRES.items() if abs(metres / length - 1) < 1e-4), metres)
 
 
 def field_name(column: str) -> str:
@@ -117,7 +119,7 @@ def scan_from_columns(columns: Mapping[str, np.ndarray]) -> Scan:
         found = ", ".join(repr(name[:30]) for name in list(columns)[:12]) or "none"
         raise FormatError(f"it has no columns named x, y and z (found: {found}). Export it with coordinates.")
     if units[0] and units[2] and units[0] != units[2]:
-        points[:, 2] *= _METRES[units[2]] / _METRES[units[0]]
+        points[:, 2] *= METRES[units[2]] / METRES[units[0]]
     colors, normals, intensity = take(_COLORS), take(_NORMALS, np.float32), take(_INTENSITY, np.float32)
     if colors is None and (packed := next((names[key] for key in PACKED_COLORS if key in names), None)):
         colors = unpack_colors(rest.pop(packed))

@@ -41,7 +41,7 @@ LABELS, CLOUD, OBJECTS, TABLE, PREVIEW = FILES = (
 NPZ_ERRORS = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 AUTOMATIC = "automatic_"  # before the names of the arrays that hold the labels under the edits
 _ENDINGS = {OBJECTS: rb"(\n|\S)\}\s*\Z", TABLE: rb"[\r\n]\Z", PREVIEW: rb"IEND"}
-_HEADER_BYTES = 1 << 20
+_HEADER_BYTES = 1 << 21
 _ADVICE = "Choose another folder, or pass --overwrite to replace it."
 
 
@@ -115,8 +115,16 @@ def _header_digest(cloud: Path) -> str:
 def read_header(cloud: Path) -> bytes:
     """The header of a PLY file; empty if it has no end."""
     with cloud.open("rb") as file:
-        header, end, _ = file.read(_HEADER_BYTES).partition(b"end_header")
+        start = file.read(1 << 14)
+        if b"end_header" not in start:
+            start += file.read(_HEADER_BYTES)
+    header, end, _ = start.partition(b"end_header")
     return header if end else b""
+
+
+def header_classes(header: bytes) -> list[str]:
+    """The class names in the comments of a labelled PLY's header."""
+    return re.findall(r"^comment class \d+ (.*?)\s*$", header.decode(errors="replace"), re.MULTILINE)
 
 
 def is_complete(folder: Path, record: Record | None) -> bool:

@@ -1,6 +1,7 @@
 """What the mesh formats share: polygons to triangles, and textures to vertex colours."""
 
 import io
+import unicodedata
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
@@ -97,7 +98,12 @@ def find_beside(owner: Path, name: str) -> Path | None:
 def _child(folder: Path, name: str) -> Path:
     if (folder / name).exists() or not folder.is_dir():
         return folder / name
-    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name.lower()), folder / name)
+    return next((path for path in sorted(folder.iterdir()) if _folded(path.name) == _folded(name)), folder / name)
+
+
+def _folded(name: str) -> str:
+    """Without case, and with accents spelt one way: macOS stores them apart from their letters."""
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def load_image(owner: Path, name: str) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """Other libraries' clouds, meshes and tensors as scans. They are known by their attributes, so none is imported."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,15 +40,27 @@ def scan_from_object(source: Any) -> Scan:
         return _from_trimesh([(shape, pose) for shape, pose in placed if not hasattr(shape, "entities")])
     if hasattr(source, "vertices") and hasattr(source, "visual"):
         return _from_trimesh([(source, np.eye(4))])
-    if isinstance(source, tuple | list) and len(source) == 2 and (points := to_array(source[0])).ndim >= 2:
-        colors = None if source[1] is None else to_array(source[1])
-        if colors is not None and colors.shape[:-1] != points.shape[:-1]:
-            raise FormatError(
-                f"(points, colors) must have as many rows, not {list(points.shape)} and {list(colors.shape)}."
-            )
-        scan = scan_from_table(points)
-        return scan if colors is None else replace(scan, colors=colors.reshape(len(scan), colors.shape[-1]))
+    if isinstance(source, tuple | list) and 2 <= len(source) <= 4 and to_array(source[0]).ndim >= 2:
+        return _from_pair(source)  # more arrays than that are the rows of an organised cloud
     return scan_from_table(to_array(source))
+
+
+def _from_pair(arrays: Sequence[Any]) -> Scan:
+    if len(arrays) > 2:
+        raise FormatError(
+            f"give (points, colors), not {len(arrays)} arrays. Normals and faces go in a sceneseg.Scan; "
+            "parts of one cloud go in one array."
+        )
+    points = to_array(arrays[0])
+    scan = scan_from_table(points)
+    if arrays[1] is None:
+        return scan
+    colors = to_array(arrays[1])
+    if colors.shape[:-1] != points.shape[:-1]:
+        raise FormatError(
+            f"(points, colors) must have as many rows, not {list(points.shape)} and {list(colors.shape)}."
+        )
+    return replace(scan, colors=colors.reshape(len(scan), colors.shape[-1]))
 
 
 def _filled(shape: Any, *names: str) -> np.ndarray | None:

@@ -175,7 +175,17 @@ def _read_packed(
     return bodies, offset
 
 
-def plain_numbers(text: bytes) -> bytes:
+def number_lines(file: BinaryIO) -> Iterator[bytes]:
+    """The rest of an ASCII file's lines of numbers, without the empty ones."""
+    return filter(bytes.strip, chain.from_iterable(map(io.BytesIO, _blocks(file))))
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    while block := file.read(1 << 20) + file.readline():
+        yield _plain_numbers(block)
+
+
+def _plain_numbers(text: bytes) -> bytes:
     """Numbers between spaces, without what C's printf does to them in some locales and on Windows."""
     text = text.replace(b", ", b" ").replace(b",", b".").replace(b"\r", b"\n").replace(b"\x1a", b"").replace(b"\0", b"")
     return _WINDOWS_NAN.sub(b"nan", text) if b"#" in text or b"(" in text else text
@@ -187,16 +197,12 @@ def _read_ascii(file: BinaryIO, elements: list[_Element]) -> list[_Columns]:
     The format lets a row take several lines, or a line several rows. Its values must then add up exactly.
     """
     start = file.tell()
-
-    def blocks() -> Iterator[bytes]:
-        file.seek(start)
-        return map(plain_numbers, iter(lambda: file.read(1 << 20) + file.readline(), b""))
-
     try:
-        return list(_read_lines(filter(bytes.strip, chain.from_iterable(map(io.BytesIO, blocks()))), elements))
+        return list(_read_lines(number_lines(file), elements))
     except FormatError as error:
+        file.seek(start)
         try:
-            body = np.concatenate([np.array(block.split(), np.float64) for block in blocks()]).view(np.uint8)
+            body = np.concatenate([np.array(block.split(), np.float64) for block in _blocks(file)]).view(np.uint8)
             bodies, end = _read_packed(body, elements, lambda _: np.dtype("f8"))
         except ValueError:
             raise error from None

@@ -1,7 +1,6 @@
 """Reading a result folder back: the saved labels, the edits made since, and another program's changes to its cloud."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +25,7 @@ from sceneseg.io.folder import (
     Record,
     cut_short,
     finish_save,
+    header_classes,
     is_untouched,
     read_header,
     read_record,
@@ -217,8 +217,7 @@ def _changed_labels(folder: Path, fields: Arrays, arrays: Arrays) -> dict:
 
 def _changed_classes(folder: Path, saved: list[str]) -> list[str]:
     """The saved classes, and any that were added to objects.json. A cloud that lists others is of another result."""
-    header = read_header(folder / CLOUD).decode(errors="replace")
-    listed = re.findall(r"^comment class \d+ (.*)$", header, re.MULTILINE)
+    listed = header_classes(read_header(folder / CLOUD))
     if any(spelling_key(a) != spelling_key(printable(b)) for a, b in zip(listed, saved, strict=False)):
         raise SceneSegError(
             f"{folder / CLOUD} has other classes than {LABELS}, so they are parts of different results. "

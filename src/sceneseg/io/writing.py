@@ -24,7 +24,7 @@ def file_digest(path: Path) -> str:
 
 
 def array_digest(arrays: Iterable[np.ndarray]) -> str:
-    """Unlike a cache key, this stays the same from one release to the next."""
+    """Of the arrays' bytes alone. Result folders store it, so it never changes."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -10,7 +10,7 @@ from sceneseg.core.options import Options
 @with_analysis
 def command(
     analysis: Options,
-    scan: Annotated[Path, Argument(metavar="SCAN", help="A scan file, or a result folder, which needs no model.")],
+    scan: Annotated[Path, Argument(metavar="SCAN", help="A scan, a capture, or a result, which needs no model.")],
     out: Annotated[
         Path | None,
         Option("--out", "-o", metavar="FOLDER", help="Where edits and the result go. By default, beside the scan."),

@@ -90,9 +90,8 @@ def _conventions(capture: Capture, frame: Frame) -> Iterator[Convention]:
             worlds[f"{name} and {turn}" if name else turn] = matrix @ world
     if frame.scale != 1:
         units = np.diag([*[1 / frame.scale] * 3, 1])
-        worlds |= {
-            " and ".join(filter(None, [k, "a change to the scan's units"])): units @ w for k, w in worlds.items()
-        }
+        change = "a change to the scan's units"
+        worlds |= {f"{name} and {change}" if name else change: units @ world for name, world in worlds.items()}
     tried: list[np.ndarray] = []
     for name, world in worlds.items():
         if not any(np.allclose(world, other, atol=1e-3) for other in tried):  # one reading must not tie with itself
@@ -123,7 +122,8 @@ def align(capture: Capture, probes: Sequence[Probe], splats: Splats, frame: Fram
     """The reading of `capture` under which `probes`, some of its frames, fit the scan. Refuses if there is none."""
 
     def attempt(convention: Convention) -> tuple[float, Alignment, np.ndarray]:
-        drawings, tried = thread_map(partial(Alignment(convention, frame, 1).draw, splats), probes), []
+        drawings = thread_map(partial(Alignment(convention, frame, 1).draw, splats), probes)
+        tried = []
         for unit in _depth_units([capture.depth_unit, capture.depth_unit * frame.scale], probes, drawings):
             alignment = Alignment(convention, frame, unit)
             fits = np.array([alignment.fit(*pair, colored) for pair in zip(probes, drawings, strict=True)])

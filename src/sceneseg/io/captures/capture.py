@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from sceneseg.core.errors import SceneSegError
@@ -57,9 +58,8 @@ class Still:
             depth = np.array(image, np.float32)
             known = (depth > 0) & (depth < np.inf) & (depth != 65535)
             if self.confidence is not None and self.confidence.exists():
-                known &= (
-                    np.asarray(self.confidence.open().convert("L").resize(image.size, Image.Resampling.NEAREST)) > 0
-                )
+                confidence = self.confidence.open().convert("L").resize(image.size, Image.Resampling.NEAREST)
+                known &= np.asarray(confidence) > 0
         if known.mean() < _LEAST_DEPTH:
             raise UnusableFrameError("with no depth")
         depth[~known] = 0
@@ -172,6 +172,11 @@ def poses_from(positions: np.ndarray, quaternions: np.ndarray) -> np.ndarray:
     if valid.any():
         poses[valid, :3, :3] = Rotation.from_quat(quaternions[valid]).as_matrix()
     return poses
+
+
+def square_pose(rows: ArrayLike) -> np.ndarray:
+    """float64 [4, 4], from [4, 4] or from its first three rows."""
+    return np.vstack([np.array(rows, np.float64), [0, 0, 0, 1]])[:4]
 
 
 def invert(poses: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sceneseg.core.photo import Photo
 from sceneseg.core.scan import Scan
-from sceneseg.io.captures.capture import Capture, Still, UnusableFrameError, usable
+from sceneseg.io.captures.capture import Capture, Still, UnusableFrameError, square_pose, usable
 from sceneseg.io.captures.fusion import fuse_capture, up_axis
 from sceneseg.io.captures.lens import Lens
 from sceneseg.io.captures.sources import Pixels
@@ -55,10 +55,8 @@ def scan_of(capture: Capture) -> Scan:
 
 
 def _still(photo: Photo) -> Still:
-    color, depth = (
-        None if values is None else Pixels(read(values))
-        for values, read in ((photo.image, _color), (photo.depth, _depth))
-    )
+    color = None if photo.image is None else Pixels(_color(photo.image))
+    depth = None if photo.depth is None else Pixels(_depth(photo.depth))
     sizes = [source.open().size for source in (color, depth) if source]
     if not sizes:
         raise FormatError("it has neither an image nor a depth.")
@@ -71,7 +69,7 @@ def _still(photo: Photo) -> Still:
     pose = np.eye(4) if photo.pose is None else _numbers(photo.pose)
     if pose.shape not in ((4, 4), (3, 4)):
         raise FormatError(f"pose must be a 4 by 4 matrix from camera to world, not of shape {list(pose.shape)}.")
-    return Still(np.vstack([pose, [0, 0, 0, 1]])[:4], Lens(fx, fy, cx, cy, width, height), color, depth)
+    return Still(square_pose(pose), Lens(fx, fy, cx, cy, width, height), color, depth)
 
 
 def _numbers(values: Any) -> np.ndarray:

@@ -37,8 +37,8 @@ def choose_format(path: Path, name: str | None) -> str:
     if name is None:
         name = next((name for name, (suffixes, *_) in FORMATS.items() if suffix in suffixes), None)
         if name is None:
-            known = " ".join(dict.fromkeys(suffix for suffixes, *_ in FORMATS.values() for suffix in suffixes))
-            raise SceneSegError(f"{path}: cannot export {suffix}. Use {known}or a folder for one file per object.")
+            known = " ".join(dict.fromkeys(ending for endings, *_ in FORMATS.values() for ending in endings if ending))
+            raise SceneSegError(f"{path}: cannot export {suffix}. Use {known} or a folder for one file per object.")
     if name not in FORMATS:
         raise SceneSegError(f"There is no export format {name!r}. Use one of {', '.join(FORMATS)}.")
     if name != "objects" and suffix not in FORMATS[name][0]:

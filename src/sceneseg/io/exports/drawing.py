@@ -83,11 +83,8 @@ def draw_storeys(labels: Labels) -> list[Drawing]:
 
 def polygons_of(shape: BaseGeometry) -> list[shapely.Polygon]:
     """The parts of a shape that have an area."""
-    return [
-        part
-        for part in shapely.get_parts(shapely.get_parts(shape))
-        if isinstance(part, shapely.Polygon) and part.area > 1e-5
-    ]
+    parts = shapely.get_parts(shapely.get_parts(shape))  # a collection may hold multipolygons
+    return [part for part in parts if isinstance(part, shapely.Polygon) and part.area > 1e-5]
 
 
 def solid(shape: BaseGeometry) -> BaseGeometry:

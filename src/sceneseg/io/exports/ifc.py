@@ -1,6 +1,5 @@
 """An IFC 4 model that lies on the scan: its site is placed so that positions are the scan's own, in metres."""
 
-import hashlib
 import uuid
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import shapely
 from sceneseg.core.errors import require
 from sceneseg.core.labels import Labels, SceneObject
 from sceneseg.io.exports.drawing import Drawing, OpeningShape, WallShape, draw_storeys, polygons_of, rings_of
-from sceneseg.io.writing import printable
+from sceneseg.io.writing import array_digest, printable
 from sceneseg.structure import Room, structure_of
 
 # Metres, for what was not seen. The element's properties then lack the measure.
@@ -32,10 +31,8 @@ class _Model:
         self.file, self.guid = require("ifcopenshell", "ifc").file(schema="IFC4"), require("ifcopenshell.guid", "ifc")
         self.frame = frame = structure_of(labels).frame
         # The same result gives the same file, and another scan other ids.
-        self.seed, self.count = (
-            hashlib.sha256(labels.scan.points[:: len(labels.scan) // 1000 + 1].tobytes()).hexdigest(),
-            0,
-        )
+        self.seed = array_digest([labels.scan.points[:: len(labels.scan) // 1000 + 1]])
+        self.count = 0
         self.file.header.file_name.time_stamp = "2000-01-01T00:00:00"
         self.file.header.file_name.originating_system = "sceneseg"
         self.up = self.file.createIfcDirection((0.0, 0.0, 1.0))
@@ -73,12 +70,11 @@ class _Model:
 
     def describe(self, element: Entity, **values: bool | float | None) -> None:
         """Give `element` the values that are known, in a property set of our own."""
-        properties = [
-            self.file.createIfcPropertySingleValue(name, None, self.file.create_entity(kind, value))
-            for name, value in values.items()
-            if value is not None
-            for kind in ["IfcBoolean" if isinstance(value, bool) else "IfcReal"]
-        ]
+        properties = []
+        for name, value in values.items():
+            if value is not None:
+                typed = self.file.create_entity("IfcBoolean" if isinstance(value, bool) else "IfcReal", value)
+                properties.append(self.file.createIfcPropertySingleValue(name, None, typed))
         self.define(element, self.add("IfcPropertySet", "sceneseg", HasProperties=properties))
 
     def define(self, element: Entity, definition: Entity) -> None:
@@ -145,9 +141,8 @@ class _Model:
 
     def add_wall(self, storey: Entity, shape: WallShape, level: float) -> Entity:
         wall = shape.wall
-        element = self.add(
-            "IfcWall", f"Wall {wall.id}", **self.solid(storey, shape.body, self.above(level, wall.start), wall.height)
-        )
+        solid = self.solid(storey, shape.body, self.above(level, wall.start), wall.height)
+        element = self.add("IfcWall", f"Wall {wall.id}", **solid)
         self.describe(element, Inferred=wall.inferred, Thickness=wall.thickness)
         return element
 
@@ -155,10 +150,10 @@ class _Model:
         """Cut the wall, and give the door or window that fills the hole."""
         opening, is_window = shape.opening, shape.opening.kind == "window"
         sill = _USUAL_SILL if opening.sill is None else opening.sill
-        height, name = opening.height or (_USUAL_WINDOW if is_window else _USUAL_DOOR), f"{opening.kind} {opening.id}"
-        hole = self.add(
-            "IfcOpeningElement", name, PredefinedType="OPENING", **self.solid(wall, shape.cut, sill, height)
-        )
+        height = opening.height or (_USUAL_WINDOW if is_window else _USUAL_DOOR)
+        name = f"{opening.kind} {opening.id}"
+        cut = self.solid(wall, shape.cut, sill, height)
+        hole = self.add("IfcOpeningElement", name, PredefinedType="OPENING", **cut)
         self.add("IfcRelVoidsElement", RelatingBuildingElement=wall, RelatedOpeningElement=hole)
         self.describe(hole, Inferred=opening.inferred, Height=opening.height, Sill=opening.sill)
         if opening.kind == "passage":

@@ -12,10 +12,10 @@ import numpy as np
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import Labels
 from sceneseg.core.scan import Scan
-from sceneseg.io.columns import LABEL_FIELDS, carried_fields, field_name
-from sceneseg.io.exports.ply import object_scores
+from sceneseg.io.columns import LABEL_FIELDS, RGB, carried_fields, field_name
+from sceneseg.io.exports.ply import label_columns
 from sceneseg.io.exports.tables import FORMAT_VERSION
-from sceneseg.io.formats.las import CHUNK, RGB, attribute_columns, height_factor
+from sceneseg.io.formats.las import CHUNK, attribute_columns, height_factor
 
 _WITH_COLOR = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 _USER_ID = "sceneseg"
@@ -26,9 +26,7 @@ def write(result: Labels, path: Path) -> None:
     scan = result.scan
     finite = np.isfinite(scan.points).all(1)
     header = _kept_header(scan) if scan.las_header else _new_header(scan, finite)
-    labels = zip(LABEL_FIELDS, (result.semantic, result.instance, object_scores(result), result.reviewed), strict=True)
-    columns = _input_columns(scan) | {name: values for name, values in labels if values is not None}
-    columns = _declare(header, columns)
+    columns = _declare(header, _input_columns(scan) | label_columns(result))
     extended = _describe(header, result.classes)
     stretch = np.array([1, 1, height_factor(header)])  # the reader gave heights the unit of x and y
     try:

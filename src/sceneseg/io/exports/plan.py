@@ -1,6 +1,7 @@
 """A floor plan of each storey, to scale, as SVG or PNG."""
 
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -113,9 +114,8 @@ class Panel:
         shape, is_basin = solid(solid(whole).intersection(solid(floor))), bool(_BASINS.intersection(kinds))
         for other in self.drawn if not is_basin else ():
             shape = solid(shape.difference(solid(other))) if shape.intersects(other) else shape
-        shape = max(
-            polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4)), key=lambda p: p.area, default=shapely.Polygon()
-        )
+        pieces = polygons_of(shape.buffer(-0.03).buffer(0.03, quad_segs=4))  # without slivers
+        shape = max(pieces, key=lambda piece: piece.area, default=shapely.Polygon())
         if shape.area <= 0.4 * whole.area:
             return shapely.Polygon()
         self.fill(shape, "white", _FURNITURE, "furniture", f"{item.name} {item.id}")
@@ -175,19 +175,14 @@ class Panel:
         lines = [room.name.capitalize(), f"{room.area:.1f} m\u00b2"]
         if _is_rectangle(polygon):
             corners = np.array(polygon.oriented_envelope.exterior.coords)
-            lines.append(
-                "{:.2f} \u00d7 {:.2f}".format(*sorted(np.hypot(*np.diff(corners[:3], axis=0).T), reverse=True))
-            )
+            short, long = sorted(np.hypot(*np.diff(corners[:3], axis=0).T))
+            lines.append(f"{long:.2f} \u00d7 {short:.2f}")
         lines += [] if room.height is None else [f"ceiling {room.height:.2f}"]
-        middle = np.array(
-            (polygon.centroid if polygon.contains(polygon.centroid) else polygon.point_on_surface()).coords[0]
-        )
+        inside = polygon.centroid if polygon.contains(polygon.centroid) else polygon.point_on_surface()
+        middle = np.array(inside.coords[0])
         largest = 3.6 if self.zoom > 15 else 2.8
-        for count, size, upright in [
-            (count, size, upright)
-            for count, size in ((4, largest), (4, 0.8 * largest), (3, 2.2), (2, 2.0), (2, 1.6), (1, 1.4))
-            for upright in (False, True)
-        ]:
+        styles = (4, largest), (4, 0.8 * largest), (3, 2.2), (2, 2.0), (2, 1.6), (1, 1.4)  # lines, and size of type
+        for (count, size), upright in product(styles, (False, True)):
             sizes = np.array([size, 0.85 * size, 0.72 * size, 0.72 * size])[: min(count, len(lines))]
             width, height = max(map(text_width, lines, sizes)) + 0.4, 1.3 * sizes.sum()
             place = self.free_place(polygon, (height, width) if upright else (width, height), middle)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from sceneseg.core.labels import Labels
 from sceneseg.core.scan import Scan
-from sceneseg.io.columns import LABEL_FIELDS, carried_fields
+from sceneseg.io.columns import LABEL_FIELDS, RGB, carried_fields
 from sceneseg.io.exports.parts import Part, split_parts
 from sceneseg.io.ply import write_ply
 from sceneseg.io.writing import file_stem, printable
@@ -52,20 +52,20 @@ def _vertex_columns(result: Labels) -> dict[str, np.ndarray]:
     if scan.normals is not None:
         columns |= zip(("nx", "ny", "nz"), scan.normals.T, strict=True)
     if scan.colors is not None:
-        columns |= zip(("red", "green", "blue"), scan.colors.T, strict=True)
-    labels = zip(LABEL_FIELDS, (result.semantic, result.instance, object_scores(result), result.reviewed), strict=True)
-    columns |= {f"scalar_{name}": values for name, values in labels if values is not None}
+        columns |= zip(RGB, scan.colors.T, strict=True)
+    columns |= {f"scalar_{name}": values for name, values in label_columns(result).items()}
     if scan.intensity is not None:
         columns["scalar_intensity"] = scan.intensity
     return columns | {f"scalar_{name}": values for name, values in carried_fields(scan).items()}
 
 
-def object_scores(result: Labels) -> np.ndarray:
-    """float32 [N]: the score of each row's object; 0 outside objects."""
+def label_columns(result: Labels) -> dict[str, np.ndarray]:
+    """Each [N], by its name among `LABEL_FIELDS`. A row's score is its object's, and 0 outside objects."""
     scores = np.zeros(len(result.scan), np.float32)
     for item in result.objects:
         scores[item.indices] = item.score
-    return scores
+    columns = zip(LABEL_FIELDS, (result.semantic, result.instance, scores, result.reviewed), strict=True)
+    return {name: values for name, values in columns if values is not None}
 
 
 def _narrowest(scan: Scan) -> np.ndarray:

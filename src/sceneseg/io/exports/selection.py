@@ -9,7 +9,7 @@ from sceneseg.core.errors import SceneSegError
 from sceneseg.core.labels import Labels, SceneObject
 from sceneseg.core.scan import Scan
 from sceneseg.core.segments import look_up
-from sceneseg.core.vocabulary import match_classes, resolve_classes, spelling_key
+from sceneseg.core.vocabulary import VOCABULARIES, match_classes, resolve_classes, spelling_key
 from sceneseg.geometry.cells import cell_keys
 from sceneseg.structure import Structure, structure_of
 
@@ -59,7 +59,7 @@ def _wanted(names: list[str], selection: Selection) -> np.ndarray:
     if selection.classes is not None:
         asked = resolve_classes(selection.classes)
         wanted &= np.array(match_classes(names, asked)) >= 0
-        is_vocabulary = len(asked) >= 20  # of which a result need not have every class
+        is_vocabulary = tuple(asked) in VOCABULARIES.values()  # of which a result need not have every class
         for name in () if is_vocabulary else asked:
             if max(match_classes(names, [name]), default=-1) < 0:
                 known = ", ".join(list(dict.fromkeys(names))[:80])

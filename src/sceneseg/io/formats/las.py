@@ -13,11 +13,10 @@ from laspy.vlrs.vlrlist import VLRList
 
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
-from sceneseg.io.columns import stack, to_colors, unit_name
+from sceneseg.io.columns import RGB, named_unit, stack, to_colors
 from sceneseg.io.formats.las_header import open_mended
 
 CHUNK = 1_000_000
-RGB = ("red", "green", "blue")
 _DEGREES = "it declares its coordinates to be degrees, but they have the shape of lengths and are read as such"
 _GEO_MODEL, _GEO_SYSTEM, _GEO_UNITS, _GEO_HEIGHTS, _GEO_HEIGHT_UNITS = 1024, 3072, 3076, 4096, 4099  # GeoTIFF keys
 _UNIT_CODES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # EPSG's, in metres
@@ -55,7 +54,7 @@ def read(path: Path) -> Scan:
         raise FormatError("its coordinates are degrees. Project them to metres, such as UTM, first.")
     colors, intensity = _take_colors(columns, count), columns.pop("intensity", None)
     scan = Scan(points, colors, intensity=intensity, fields=columns, up="z", las_header=template)
-    return replace(scan, notes=(_DEGREES,)) if in_degrees else replace(scan, units=unit_name(metres))
+    return replace(scan, notes=(_DEGREES,)) if in_degrees else replace(scan, units=named_unit(metres))
 
 
 def attribute_columns(header: laspy.LasHeader) -> Iterator[tuple[str, str, tuple[int, ...]]]:
@@ -63,7 +62,7 @@ def attribute_columns(header: laspy.LasHeader) -> Iterator[tuple[str, str, tuple
     for dimension in header.point_format.dimensions:
         if dimension.num_elements > 1:
             yield from ((f"{dimension.name}_{i}", dimension.name, (i,)) for i in range(dimension.num_elements))
-        elif dimension.name not in "XYZ":
+        elif dimension.name not in ("X", "Y", "Z"):
             yield dimension.name, dimension.name, ()
 
 

@@ -1,6 +1,5 @@
 """The Point Cloud Library's PCD: ASCII, binary and compressed, from version 0.5 on."""
 
-import io
 import struct
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,7 +11,7 @@ import numpy as np
 from sceneseg.core.scan import Scan
 from sceneseg.io.checks import FormatError, check_count, library, truncated
 from sceneseg.io.columns import PACKED_COLORS, scan_from_columns, without_zero_rows
-from sceneseg.io.ply import plain_numbers
+from sceneseg.io.ply import number_lines
 
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 _LZF_RATIO = 100  # more than LZF can reach
@@ -42,7 +41,9 @@ def read(path: Path) -> Scan:
     # Padding, and descriptors with many values, are of no use here.
     pairs = zip(header.fields, values, strict=True)
     scan = scan_from_columns({name: column[:, 0] for (name, _, count), column in pairs if count == 1 and name != "_"})
-    scan, position = without_zero_rows(scan) if header.is_grid else scan, np.array([header.position])
+    if header.is_grid:
+        scan = without_zero_rows(scan)
+    position = np.array([header.position])
     is_frame = header.is_grid and not (scan.points[:, 2] < 0).any()  # of a depth camera
     return replace(scan, viewpoints=position if is_frame or position.any() else None, up="-y" if is_frame else None)
 
@@ -58,9 +59,9 @@ def _read_header(file: BinaryIO) -> _Header:
     else:
         raise FormatError("it is truncated or not a PCD file: its header has no DATA line. Copy or export it again.")
     names = entries.get("FIELDS") or entries["COLUMNS"]
-    types, sizes, counts = (
-        entries.get(key, [usual] * len(names)) for key, usual in (("TYPE", "F"), ("SIZE", "4"), ("COUNT", "1"))
-    )
+    types = entries.get("TYPE", ["F"] * len(names))
+    sizes = entries.get("SIZE", ["4"] * len(names))
+    counts = entries.get("COUNT", ["1"] * len(names))
     fields = [
         (name, np.dtype(f"<{_KINDS[kind.upper()]}{int(size)}"), int(count))
         for name, kind, size, count in zip(names, types, sizes, counts, strict=True)
@@ -103,8 +104,7 @@ def _read_compressed(file: BinaryIO, header: _Header) -> list[np.ndarray]:
 
 def _read_ascii(file: BinaryIO, header: _Header) -> list[np.ndarray]:
     """Floats keep every digit, whatever size the header gives them."""
-    blocks = iter(lambda: file.read(1 << 20) + file.readline(), b"")
-    lines = filter(bytes.strip, chain.from_iterable(io.BytesIO(plain_numbers(block)) for block in blocks))
+    lines = number_lines(file)
     if (first := next(lines, None)) is None:
         raise _too_short(header)
     table = np.loadtxt(chain([first], lines), ndmin=2)

@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sceneseg.core.scan import Scan, Texture
-from sceneseg.io.columns import scan_from_columns, stack, to_bytes, to_colors
+from sceneseg.io.columns import RGB, scan_from_columns, stack, to_bytes, to_colors
 from sceneseg.io.formats.splat import base_colors, gaussian_fields, with_largest_part
 from sceneseg.io.mesh import checked_faces, flat_texture, load_image, missing_note, triangulate, with_texture
 from sceneseg.io.ply import Lists, Ply, parse_ply
-
-_RGB = ("red", "green", "blue")
 
 
 def read(path: Path) -> Scan:
@@ -36,7 +34,7 @@ def _vertex_columns(ply: Ply) -> dict[str, np.ndarray]:
     if "packed_position" in columns and "chunk" in ply.scalars:
         return _unpack_splats(columns, ply.scalars["chunk"])
     if all(f"f_dc_{channel}" in columns for channel in range(3)):
-        colors = {name: base_colors(columns[f"f_dc_{channel}"]) for channel, name in enumerate(_RGB)}
+        colors = {name: base_colors(columns[f"f_dc_{channel}"]) for channel, name in enumerate(RGB)}
         return colors | {name: column for name, column in columns.items() if not name.startswith("f_")}
     return columns
 
@@ -56,7 +54,7 @@ def _unpack_splats(columns: dict[str, np.ndarray], chunks: dict[str, np.ndarray]
     unpacked = {axis: unpack("packed_position", *place, axis) for axis, place in places.items()}
     if "packed_color" not in columns:
         return unpacked
-    unpacked |= {name: to_bytes(unpack("packed_color", 24 - 8 * i, 8, name[0])) for i, name in enumerate(_RGB)}
+    unpacked |= {name: to_bytes(unpack("packed_color", 24 - 8 * i, 8, name[0])) for i, name in enumerate(RGB)}
     scales = rotations = None
     if "packed_scale" in columns and "packed_rotation" in columns:
         scales = stack([unpack("packed_scale", *place, f"scale_{axis}") for axis, place in places.items()])
@@ -94,8 +92,8 @@ def _colour_faces(scan: Scan, ply: Ply, path: Path, corners: np.ndarray, polygon
         image = np.where(np.isin(number, found), np.searchsorted(found, number), -1)
         scan = replace(scan, notes=tuple(missing_note(name) for i, name in enumerate(names) if i not in found))
         return with_texture(scan, Texture(tuple(pixels for pixels in images if pixels is not None), image, uv))
-    if scan.colors is None and all(name in face for name in _RGB):
-        return with_texture(scan, flat_texture(to_colors(stack([face[name] for name in _RGB]))[polygon]))
+    if scan.colors is None and all(name in face for name in RGB):
+        return with_texture(scan, flat_texture(to_colors(stack([face[name] for name in RGB]))[polygon]))
     return scan
 
 

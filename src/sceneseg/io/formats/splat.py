@@ -43,8 +43,8 @@ def read(path: Path) -> Scan:
     if rest:
         raise truncated(f"its last row of {_ROW.itemsize} bytes is cut short")
     rows = np.frombuffer(path.read_bytes(), _ROW)
-    # The format has no header, but its sizes are never negative.
     rotations = (rows["rotation"].astype(np.float32) - 128) / 128
+    # The format has no header, but its sizes are never negative.
     sound = (rows["scale"] >= 0).all(1) & (np.abs(rows["position"]) < 1e9).all(1)
     if sound.mean() < 0.9:
         raise FormatError("it does not hold rows of Gaussian splats. Give it the extension of its real format.")

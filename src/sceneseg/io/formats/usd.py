@@ -1,5 +1,6 @@
 """USDZ and USD: every visible mesh, cube and cloud of the stage, with its preview material or display colours."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,7 @@ from sceneseg.core.errors import require
 from sceneseg.core.scan import Scan
 from sceneseg.io.archive import on_disk, open_archive
 from sceneseg.io.checks import check_count, library, truncated
-from sceneseg.io.columns import join_scans, unit_name
+from sceneseg.io.columns import join_scans, named_unit
 from sceneseg.io.mesh import (
     Paint,
     checked_faces,
@@ -32,6 +33,8 @@ _CUBE_FACES = np.array([0, 1, 3, 2, 4, 6, 7, 5, 0, 4, 5, 1, 2, 3, 7, 6, 0, 2, 6,
 
 
 def read(path: Path) -> Scan:
+    # Older files bind materials without declaring that they do. USD would warn of it for each mesh.
+    os.environ.setdefault("USD_SHADE_MATERIAL_BINDING_API_CHECK", "allowMissingAPI")
     require("pxr", "usd")
     from pxr import Usd, UsdGeom
 
@@ -50,7 +53,7 @@ def read(path: Path) -> Scan:
         metres = UsdGeom.GetStageMetersPerUnit(stage) if UsdGeom.StageHasAuthoredMetersPerUnit(stage) else None
         up = str(UsdGeom.GetStageUpAxis(stage)).lower()
     notes = tuple(missing_note(name) for name, image in images.loaded.items() if image is None)
-    return replace(scan, up=up, units=unit_name(metres), notes=notes)
+    return replace(scan, up=up, units=named_unit(metres), notes=notes)
 
 
 @contextmanager
@@ -109,6 +112,13 @@ def _primvar(prim: Any, name: str) -> tuple[np.ndarray, str] | None:
     return (np.array(values, ndmin=2), primvar.GetInterpolation()) if values else None
 
 
+def _color_primvar(prim: Any) -> tuple[np.ndarray, str] | None:
+    """The one that its material reads its colour from, else its display colour."""
+    reader = _source(_surface_shader(prim), "diffuseColor")[0]
+    name = _source(reader, "varname")[1]
+    return (_primvar(prim, name) if name else None) or _primvar(prim, "displayColor")
+
+
 def _read_shape(prim: Any, images: "_Images") -> tuple[Scan, list[Paint]]:
     if prim.GetTypeName() == "Cube":
         points, counts, vertices = _CUBE * _array(prim, "size"), np.full(6, 4), _CUBE_FACES
@@ -119,8 +129,8 @@ def _read_shape(prim: Any, images: "_Images") -> tuple[Scan, list[Paint]]:
     faces = checked_faces(vertices[corners], len(points))
     places = {"constant": 0 * corners, "uniform": polygon[:, None].repeat(3, 1), "faceVarying": corners}
     colors, face_colors = None, None
-    if shown := _primvar(prim, "displayColor"):
-        values, kind = to_srgb(shown[0]), shown[1]
+    if shown := _color_primvar(prim):
+        values, kind = to_srgb(shown[0][:, :3]), shown[1]
         if kind in ("uniform", "faceVarying") and faces is not None:
             face_colors = values[places[kind]].mean(1).round().astype(np.uint8)
         else:
@@ -129,8 +139,8 @@ def _read_shape(prim: Any, images: "_Images") -> tuple[Scan, list[Paint]]:
         return Scan(points, colors), []
     paints: list[Paint] = []
     runs = []
-    for material, chosen in _material_runs(prim, polygon, len(counts)):
-        name, channel, placing, plain = _diffuse(material)
+    for surface, chosen in _material_runs(prim, polygon, len(counts)):
+        name, channel, placing, plain = _diffuse(surface)
         image, uv = images[name] if name else None, _primvar(prim, channel)
         if image is not None and uv:
             paints.append((image, (uv[0] @ placing[:2] + placing[2])[places.get(uv[1], faces)[chosen]]))
@@ -144,7 +154,7 @@ def _read_shape(prim: Any, images: "_Images") -> tuple[Scan, list[Paint]]:
 
 
 def _material_runs(prim: Any, polygon: np.ndarray, polygons: int) -> Iterator[tuple[Any, np.ndarray]]:
-    """Each material of a mesh, with the numbers of its triangles."""
+    """The surface shader of each material of a mesh, with the numbers of its triangles."""
     from pxr import UsdShade
 
     subsets = [subset.GetPrim() for subset in UsdShade.MaterialBindingAPI(prim).GetMaterialBindSubsets()]
@@ -153,7 +163,14 @@ def _material_runs(prim: Any, polygon: np.ndarray, polygons: int) -> Iterator[tu
         owner[_array(subset, "indices").astype(int)] = number
     for number, bound in enumerate([prim, *subsets]):
         if len(chosen := np.flatnonzero(owner[polygon] == number)):
-            yield UsdShade.MaterialBindingAPI(bound).ComputeBoundMaterial()[0], chosen
+            yield _surface_shader(bound), chosen
+
+
+def _surface_shader(prim: Any) -> Any:
+    from pxr import UsdShade
+
+    material = UsdShade.MaterialBindingAPI(prim).ComputeBoundMaterial()[0]
+    return material.ComputeSurfaceSource()[0] if material else None
 
 
 def _source(shader: Any, name: str) -> tuple[Any, Any]:
@@ -168,9 +185,8 @@ def _source(shader: Any, name: str) -> tuple[Any, Any]:
     return None, None
 
 
-def _diffuse(material: Any) -> tuple[str, str, np.ndarray, np.ndarray | None]:
-    """A material's image file, the primvar and the `_placing` of that, and its plain colour (uint8 [1, 1, 3])."""
-    surface = material.ComputeSurfaceSource()[0] if material else None
+def _diffuse(surface: Any) -> tuple[str, str, np.ndarray, np.ndarray | None]:
+    """A surface shader's image file, the primvar and the `_placing` of that, and its plain colour (uint8 [1, 1, 3])."""
     texture, color = _source(surface, "diffuseColor")
     texture = texture or (_source(surface, "emissiveColor")[0] if color is None or not any(color) else None)
     file, reader = _source(texture, "file")[1], _source(texture, "st")[0]

@@ -1,1 +1,1 @@
-"""Pictures of a result: the preview and the floor plan."""
+"""The preview of a result, and the lettering that floor plans share with it."""

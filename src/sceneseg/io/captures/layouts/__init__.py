@@ -5,6 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import cast
 
+from sceneseg.core.errors import SceneSegError
 from sceneseg.io.archive import as_folder
 from sceneseg.io.captures.capture import Capture, usable
 from sceneseg.io.captures.layouts import (
@@ -36,8 +37,7 @@ def open_capture(path: str | PathLike[str]) -> Capture:
     """The capture in a folder or a zip, in the only folder inside that holds one, or in a file of its own."""
     found = find_captures(path)
     if len(found) > 1:
-        with reading(str(path)):
-            raise FormatError(f"it holds {len(found):,} captures. Give one of them, such as {found[0]}.")
+        raise SceneSegError(f"{path}: it holds {len(found):,} captures. Give one of them, such as {found[0]}.")
     with reading(found[0]), library("a capture in the layout that its files suggest"):
         return usable(cast("ModuleType", layout_of(found[0])).read(found[0]))
 

@@ -46,6 +46,7 @@ def read(path: Path) -> Capture:
     name = next(name for name, count in found.items() if count >= _ENOUGH * max(found.values()))
     lenses = _at(times, folder / f"{name}_intrinsics", ".pincam")
     if not any(lenses):
+        name = name if found[name] else "lowres_wide"
         raise FormatError(f"it has no photos with intrinsics. Download {name} and {name}_intrinsics too.")
     others = (_at(times, folder / kind, ".png") for kind in ("lowres_depth", "confidence"))
     frames = tuple(

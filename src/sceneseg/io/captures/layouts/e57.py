@@ -96,9 +96,8 @@ def matches(path: Path) -> bool:
 def _stills(image: _Blob, entry: Any) -> list[Still]:
     pose, node = np.eye(4), entry[image.projection]
     pose[:3, :3], pose[:3, 3] = read_pose(entry)
-    width, height, across, upward = (
-        read_value(node, k, 0) for k in ("imageWidth", "imageHeight", "pixelWidth", "pixelHeight")
-    )
+    width, height = read_value(node, "imageWidth", 0), read_value(node, "imageHeight", 0)
+    across, upward = read_value(node, "pixelWidth", 0), read_value(node, "pixelHeight", 0)
     middle = read_value(node, "principalPointY", height / 2)
     if not min(width, height, across, upward) > 0:
         return []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneseg.io.captures.capture import NO_POSE, OPENGL, Capture, Still, invert
+from sceneseg.io.captures.capture import NO_POSE, OPENGL, Capture, Still, invert, square_pose
 from sceneseg.io.captures.layouts import text
 from sceneseg.io.captures.lens import Lens
 from sceneseg.io.captures.sources import File
@@ -22,7 +22,7 @@ def matches(path: Path) -> bool:
 def _still(folder: Path, prefix: str, name: str) -> Still:
     try:
         camera = text.read_json(folder / f"{prefix}cameras/{name}.json")
-        pose = np.array([*([camera[f"t_{i}{j}"] for j in range(4)] for i in range(3)), [0, 0, 0, 1]], np.float64)
+        pose = square_pose([[camera[f"t_{i}{j}"] for j in range(4)] for i in range(3)])
         lens = Lens(camera["fx"], camera["fy"], camera["cx"], camera["cy"], camera["width"], camera["height"])
     except (ValueError, KeyError, TypeError):
         pose, lens = NO_POSE, Lens(1, 1, 0, 0, 1, 1)
@@ -52,7 +52,7 @@ def read(path: Path) -> Capture:
     info = text.find_file(folder.parent, "mesh_info.json")
     alignment = text.read_json(info).get("alignmentTransform") if info else None
     worlds = {"alignmentTransform of mesh_info.json": np.reshape(alignment, (4, 4)).T} if alignment else {}
-    frames = _corrected(*([_still(folder, prefix, name) for name in names] for prefix in ("", "corrected_")))
-    return Capture(
-        path, "Polycam", frames, opengl=True, up="y", worlds=worlds, scan=text.find_file(folder.parent, "raw.glb")
-    )
+    raw = [_still(folder, "", name) for name in names]
+    frames = _corrected(raw, [_still(folder, "corrected_", name) for name in names])
+    scan = text.find_file(folder.parent, "raw.glb")
+    return Capture(path, "Polycam", frames, opengl=True, up="y", worlds=worlds, scan=scan)

@@ -32,9 +32,8 @@ def _metadata(path: Path) -> Path | None:
 
 def matches(path: Path) -> bool:
     file = _metadata(path)
-    return (
-        file is not None and any((path / name).is_dir() for name in ("rgbd", "rgb")) and '"K"' in text.read_text(file)
-    )
+    has_images = (path / "rgbd").is_dir() or (path / "rgb").is_dir()
+    return file is not None and has_images and '"K"' in text.read_text(file)
 
 
 def read(path: Path) -> Capture:
@@ -42,11 +41,12 @@ def read(path: Path) -> Capture:
     if not settings.get("poses"):
         raise FormatError("it has no camera poses. Record with the LiDAR camera at the back of the phone.")
     values = np.array(settings["poses"], np.float64).reshape(-1, 7)  # qx qy qz qw tx ty tz
-    width, height, shared = int(settings["w"]), int(settings["h"]), [settings["K"][i] for i in (0, 4, 6, 7)]
+    width, height = int(settings["w"]), int(settings["h"])
+    shared = [settings["K"][i] for i in (0, 4, 6, 7)]  # fx, fy, cx and cy of a column-major matrix
     own = settings.get("perFrameIntrinsicCoeffs") or ()
     aspect = settings.get("dw", width) / settings.get("dh", height)
     is_packed = (path / "rgbd").is_dir()
-    require(*(("lzfse", "formats") if is_packed else ("OpenEXR", "formats")))
+    require("lzfse" if is_packed else "OpenEXR", "formats")
     frames = []
     for index, pose in enumerate(poses_from(values[:, 4:], values[:, :4]) @ OPENGL):
         fx, fy, cx, cy = own[index] if index < len(own) else shared

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sceneseg.io.captures.capture import NO_POSE, OPENGL, Capture, Still, first_size
+from sceneseg.io.captures.capture import NO_POSE, OPENGL, Capture, Still, first_size, square_pose
 from sceneseg.io.captures.layouts import text
 from sceneseg.io.captures.lens import Lens
 from sceneseg.io.captures.sources import File
@@ -54,10 +54,6 @@ def _lens(settings: dict, stored_size: Callable[[], tuple[int, int]]) -> Lens:
     return Lens(fx, settings.get("fl_y", fy), cx, cy, width, height, distortion, fisheye)
 
 
-def _square(rows: list) -> np.ndarray:
-    return np.vstack([np.array(rows, np.float64), [0, 0, 0, 1]])[:4]
-
-
 def read(path: Path) -> Capture:
     path = _file(path) or path
     settings = text.read_json(path)
@@ -68,12 +64,12 @@ def read(path: Path) -> Capture:
     stored_size = cache(lambda: first_size(colors) or (1, 1))
     frames = []
     for entry, color in zip(entries, colors, strict=True):
-        pose = _square(entry["transform_matrix"]) @ OPENGL if "transform_matrix" in entry else NO_POSE
+        pose = square_pose(entry["transform_matrix"]) @ OPENGL if "transform_matrix" in entry else NO_POSE
         depth = _image(path, entry.get("depth_file_path") or entry.get("depth_path"))
         frames.append(Still(pose, _lens(settings | entry, stored_size), color, depth))
     in_metres = any(isinstance(frame.depth, File) and frame.depth.path.suffix in (".npy", ".exr") for frame in frames)
     unit = settings.get("depth_unit_scale_factor", settings.get("integer_depth_scale", 1.0 if in_metres else 0.001))
     applied = settings.get("applied_transform")
-    worlds = {"the inverse of applied_transform": np.linalg.inv(_square(applied))} if applied else {}
+    worlds = {"the inverse of applied_transform": np.linalg.inv(square_pose(applied))} if applied else {}
     cloud = find_beside(path, settings.get("ply_file_path", "sparse_pc.ply"))
     return Capture(path, "transforms.json", tuple(frames), unit, opengl=True, worlds=worlds, sparse_points=cloud)

@@ -16,8 +16,8 @@ from sceneseg.io.mesh import find_beside
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 _MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
-_DRACO = "KHR_draco_mesh_compression"
-_READ = (*_MESHOPT, _DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility", "CESIUM_RTC",
+DRACO = "KHR_draco_mesh_compression"
+_READ = (*_MESHOPT, DRACO, "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility", "CESIUM_RTC",
          "KHR_gaussian_splatting")  # fmt: skip
 _OF_APPEARANCE = ("_materials_", "_texture_", "_lights_", "_techniques_")  # these cannot move a vertex
 _MESHOPT_RATIO = 2000  # more than its codecs can reach
@@ -100,7 +100,7 @@ class Document:
     def primitive(self, primitive: dict) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
         """A primitive's attributes [N, width] by name, and its indices [I] if it has any."""
         attributes, indices = {}, None
-        if packed := extension(primitive, _DRACO):
+        if packed := extension(primitive, DRACO):
             mesh = require("DracoPy", "formats").decode(bytes(self.view(packed["bufferView"])))
             for name, number in packed["attributes"].items():
                 values = mesh.get_attribute_by_unique_id(number)["data"]
@@ -111,9 +111,6 @@ class Document:
             indices = self.array(primitive["indices"])[:, 0]
         plain = {name: self.array(index) for name, index in primitive["attributes"].items() if name not in attributes}
         return attributes | plain, indices
-
-    def is_compressed(self, primitive: dict) -> bool:
-        return bool(extension(primitive, _DRACO))
 
 
 def fractions(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from sceneseg.core.scan import Scan
 from sceneseg.geometry.quaternions import rotation_matrices
 from sceneseg.io.checks import FormatError, check_count, library
 from sceneseg.io.columns import join_scans, to_bytes
-from sceneseg.io.formats.gltf.document import Document, extension, fractions
+from sceneseg.io.formats.gltf.document import DRACO, Document, extension, fractions
 from sceneseg.io.formats.gltf.materials import Materials
 from sceneseg.io.formats.splat import base_colors, gaussian_fields
 from sceneseg.io.mesh import Paint, checked_faces, join_textures, to_linear, to_srgb, with_texture
@@ -101,20 +101,17 @@ def _read_mesh(document: Document, materials: Materials, mesh: dict, weights: li
     faces, paints = [], []
     for primitive in mesh["primitives"]:
         mode, material = primitive.get("mode", _TRIANGLES), materials[primitive.get("material")]
-        if (
-            mode not in (_POINTS, _TRIANGLES, _STRIP, _FAN)
-            or "POSITION" not in primitive["attributes"]
-            or not material.visible
-        ):
+        is_surface = mode in (_POINTS, _TRIANGLES, _STRIP, _FAN) and "POSITION" in primitive["attributes"]
+        if not is_surface or not material.visible:
             continue
         attributes, indices = document.primitive(primitive)
         points = attributes["POSITION"].astype(np.float64)
         for weight, target in zip(weights, primitive.get("targets", ()), strict=False):
             points += weight * document.array(target["POSITION"]) if "POSITION" in target else 0
         colors = _vertex_colors(document, primitive, attributes, material.factor)
-        if document.is_compressed(primitive):
+        if extension(primitive, DRACO):
             key: object = id(primitive)
-            mode = mode and _TRIANGLES
+            mode = _POINTS if mode == _POINTS else _TRIANGLES  # Draco decodes strips into triangles
         else:
             key = primitive["attributes"]["POSITION"], primitive["attributes"].get("COLOR_0")
         if key not in starts:
