@@ -33,9 +33,7 @@ class _Archive:
         self.folders: dict[str, set[str]] = defaultdict(set, {".": set()})
         self._kept = "", b""
         for member in self.zip.infolist():
-            name = posixpath.normpath("/" + _member_name(member).replace("\\", "/")).lstrip(
-                "/"
-            )  # `..` ends at the top
+            name = posixpath.normpath("/" + _member_name(member).replace("\\", "/")).lstrip("/")  # `..` ends at the top
             if name and not member.is_dir() and not name.startswith("__MACOSX/"):
                 self.files[name] = member
                 while name:
