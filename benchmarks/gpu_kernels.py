@@ -1,4 +1,4 @@
-"""Check, time and tune the Triton kernels on a real GPU: `python -m benchmarks.gpu_kernels [--tune SECONDS]`."""
+"""Check and time the geometry's twins and the Triton kernels on a real GPU: `python -m benchmarks.gpu_kernels`."""
 
 import argparse
 import sys
@@ -6,13 +6,26 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
+from sceneseg import Scan, read_scan
+from sceneseg.datasets.synthetic import generate_room
+from sceneseg.geometry.canonical import find_frame
+from sceneseg.geometry.devices import on_device
+from sceneseg.geometry.gpu import dispatch
+from sceneseg.geometry.gpu.examples import record_calls
+from sceneseg.geometry.neighbours import CELL
+from sceneseg.geometry.prepare import prepare_surface
+from sceneseg.geometry.render import clay
 from sceneseg.sparse import KernelMap, Level, build_pyramid, convolve, gpu, use_backend, voxelize
 from sceneseg.sparse.self_check import TOLERANCE
+from sceneseg.vision.pooling import Patches, attend
 
 # Level, map, input and output channels.
 LAYERS = [
@@ -176,8 +189,50 @@ def report_rival(voxels: Tensor) -> None:
     )
 
 
+def report_twins(scan: Scan, device: str) -> bool:
+    """Print a line for each call of a twin on this scan, and return whether all were right."""
+    frame = find_frame(scan)
+    surface, _ = prepare_surface(scan, frame, spacing=CELL)
+    print(f"\n{len(surface.xyz):,} working points; times in ms, copies included; {torch.get_num_threads()} CPU threads")
+    print(f"{'twin':42}{'differing':>10}{'GPU':>9}{'CPU':>9}")
+    right = True
+    noise = np.random.default_rng(0).normal(0, 0.001, surface.xyz.shape).astype(np.float32)  # breaks exact ties
+    for call in record_calls(surface.xyz + noise, clay(surface.normals, None) if surface.rgb is None else surface.rgb):
+        twin = partial(dispatch.run_twin, call, device)
+        share = dispatch.mismatch(twin(), call())
+        right &= share <= dispatch.TOLERANCE
+        print(f"{call.func.__name__:42}{share:10.1e}{milliseconds(twin, 3):9.2f}{milliseconds(call, 1):9.2f}")
+
+    def prepare(spacing: float | None, name: str) -> None:
+        with on_device(name):
+            prepare_surface(scan, frame, spacing=spacing)
+
+    for title, spacing in (("prepare for the default network", CELL), ("prepare for the paper network", None)):
+        print(f"{title:52}" + "".join(f"{milliseconds(partial(prepare, spacing, d), 1):9.2f}" for d in (device, "cpu")))
+    return right
+
+
+def report_pooling(device: str) -> bool:
+    """4,096 masks, each in 8 of 64 sheets of SigLIP base's shape."""
+    random = np.random.default_rng(0)
+    shapes = {"logits": (64, 196, 12), "values": (64, 196, 768), "residual": (64, 768)}
+    arrays = {name: random.uniform(-4, 0, shape).astype(np.float16) for name, shape in shapes.items()}
+    arrays["residual"] = arrays["residual"].astype(np.float32)
+    mix = sparse.csr_array(sparse.kron(sparse.eye_array(4096), np.full((1, 8), 1 / 8)), dtype=np.float32)
+    shares = sparse.random_array((mix.shape[1], 196), density=0.02, format="csr", dtype=np.float32, rng=random)
+    images = random.integers(64, size=mix.shape[1])
+    ours, plain = (
+        partial(attend, Patches.from_arrays(arrays, torch.device(name)), images, shares, mix)
+        for name in (device, "cpu")
+    )
+    share = dispatch.mismatch(ours()[0].cpu().numpy(), plain()[0].numpy())
+    print(f"{'masked pooling':42}{share:10.1e}{milliseconds(ours, 3):9.2f}{milliseconds(plain, 1):9.2f}", flush=True)
+    return share <= dispatch.TOLERANCE
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scan", help="a scan for the geometry's twins; by default a generated room")
     parser.add_argument("--voxels", type=int, default=500_000)
     parser.add_argument("--dtypes", nargs="+", default=["bfloat16"], choices=["bfloat16", "float16", "float32"])
     parser.add_argument("--tune", type=float, nargs="?", const=30, metavar="SECONDS", help="search launch settings")
@@ -193,7 +248,12 @@ def main() -> int:
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}; {neighbours:.1f} neighbours a voxel")
     right = [report(voxels, dtype) for dtype in dtypes]
     report_maps(coords, voxels)
-    print("All results match the reference." if all(right) else "WRONG RESULTS: see the error column.", flush=True)
+    scan = read_scan(options.scan) if options.scan else generate_room(3).scan
+    right += [report_twins(scan, "cuda"), report_pooling("cuda")]
+    print(
+        "All results match the reference." if all(right) else "WRONG RESULTS: see the errors and the differing shares.",
+        flush=True,
+    )
     if options.tune:
         tune(voxels, dtypes[0], options.tune)
     if not options.no_rival and find_spec("spconv_triton"):
@@ -202,5 +262,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("error", "The Triton convolution")  # else the fallback would be timed in its place
+    warnings.filterwarnings(
+        "error", "(?s).*; using (plain PyTorch|the CPU)"
+    )  # else the fallback would be timed in its place
     sys.exit(main())

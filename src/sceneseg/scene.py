@@ -49,7 +49,7 @@ class Scene:
         preparation = Preparation(
             options.up, options.units, options.level, config.spacing, superpoints, normals, frame, check_frames
         )
-        self.working = prepare(self.scan, preparation)
+        self.working = prepare(self.scan, replace(preparation, device=str(options.device or "auto")))
         self.frame = self.working.frame
         self.photos, notes = open_photos(options.frames, self.working)
         self.notes = tuple(dict.fromkeys(self.scan.notes + self.frame.notes + notes))  # how the input was read

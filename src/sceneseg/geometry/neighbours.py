@@ -1,5 +1,6 @@
 """The nearest neighbours of a thinned cloud, found on grids of growing cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -9,6 +10,7 @@ from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import BITS, cell_keys, sort_into_runs
+from sceneseg.geometry.twins import replaceable
 
 CELL = 0.02  # metres: the cells of a working copy, and those at which normals are estimated when every row is kept
 COUNT = 12
@@ -84,19 +86,25 @@ def _search(
                     reach[order[i]] = ((least >> 32) + 1) / unit
 
 
-def find_neighbours(xyz: np.ndarray, cell: float) -> Neighbours:
-    """The exact nearest neighbours of float32 points that were thinned to cells of size `cell`."""
+@replaceable
+def search_nearest(xyz: np.ndarray, radii: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """`Neighbours.indices`, and the squared distance [n] to the last; 0 if none of the rising `radii` holds enough."""
     indices = np.repeat(np.arange(len(xyz), dtype=np.int32)[:, None], COUNT, 1)
     reach = np.zeros(len(xyz), np.float32)
-    for doubling in range(_DOUBLINGS):
+    for radius in radii:
         if reach.all():
             break
-        radius = 2.6 * cell * 2**doubling
         keys = cell_keys(xyz, radius)
         order, bounds = sort_into_runs(keys)
         cells = np.flatnonzero(np.minimum.reduceat(reach[order], bounds[:-1]) == 0)
         grid = keys[order[bounds[:-1]]], bounds, order, xyz[order]
         run_ranges(_search, len(cells), cells, *grid, radius, indices, reach)
+    return indices, reach
+
+
+def find_neighbours(xyz: np.ndarray, cell: float) -> Neighbours:
+    """The exact nearest neighbours of float32 points that were thinned to cells of size `cell`."""
+    indices, reach = search_nearest(xyz, [2.6 * cell * 2**doubling for doubling in range(_DOUBLINGS)])
     areas = np.pi / COUNT * reach
     return Neighbours(indices, np.where(reach > 0, np.minimum(areas, (8 * cell) ** 2), np.float32(cell**2)))
 

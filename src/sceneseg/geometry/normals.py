@@ -4,6 +4,7 @@ import numpy as np
 
 from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
+from sceneseg.geometry.twins import replaceable
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -61,6 +62,7 @@ def _smooth(start: int, stop: int, normals: np.ndarray, neighbours: np.ndarray, 
         smoothed[i, 0], smoothed[i, 1], smoothed[i, 2] = x * scale, y * scale, z * scale
 
 
+@replaceable
 def estimate_normals(xyz: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """float32 [n, 3]: unit normals of arbitrary sign, from the planes through each point's `neighbours` [n, k]."""
     rough, normals = np.empty_like(xyz), np.empty_like(xyz)

@@ -11,20 +11,21 @@ from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.floors import find_floors, storey_of
 from sceneseg.geometry.regions import touching
+from sceneseg.geometry.twins import replaceable
 
 RAYS = 12  # from each side of a patch
-_REACH = 6.0  # metres that a ray travels
+REACH = 6.0  # metres that a ray travels
 _ROOMY = 2.0  # metres of free path that count as fully open
 _EYE_HEIGHT = 1.3  # metres: what is lower than this was probably seen from above
 _MAX_BRICKS = 1 << 25
-_ROUNDS = 30
+ROUNDS = 30
 # The votes that a patch's side gets, beside 1 for a fully open path.
 _LEAVES, _CROSSES = -0.25, 0.2  # a ray that hits nothing: it leaves the scan at once, or crosses it first
 _UPWARD = 0.15  # facing up, below eye height
 _WALLED = 0.2  # the least share of a floor's upward rays that meet something steep
 _PATCH_AREA = 0.01  # square metres
 _BELOW_FLOOR = 0.1  # metres under a floor that belong to its storey
-_AGREEMENT = 4.0  # all the patches that touch it
+AGREEMENT = 4.0  # all the patches that touch it
 
 
 def _directions() -> np.ndarray:
@@ -108,7 +109,7 @@ def _cast(
             dz = -u * sign * nx - v * ny + w * nz
             lift = side * (0.3 + abs(nx) + abs(ny) + abs(nz))  # clear of the patch's own voxels
             hit, steps = _march(
-                x + lift * nx, y + lift * ny, z + lift * nz, dx, dy, dz, int(_REACH / voxel), bricks, voxels, ground
+                x + lift * nx, y + lift * ny, z + lift * nz, dx, dy, dz, int(REACH / voxel), bricks, voxels, ground
             )
             hits[p, ray], paths[p, ray], rises[p, ray] = hit, steps * voxel, dz
             if hit >= 0:
@@ -116,17 +117,31 @@ def _cast(
                 paths[p, ray] = (steps + 1) * voxel * (1 if facing > 0 else -1)
 
 
-def _trace(
-    xyz: np.ndarray, patches: np.ndarray, centers: np.ndarray, normals: np.ndarray, voxel: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What `_cast` finds, each [R, 2 * RAYS]: first along the normals, then against them."""
-    corner, bricks, voxels, voxel = _voxelise(xyz, patches, voxel)
-    ground = np.where(bricks.any(2), (bricks > 0).argmax(2), bricks.shape[2])
+@replaceable
+def cast_rays(
+    centers: np.ndarray,
+    normals: np.ndarray,
+    directions: np.ndarray,
+    bricks: np.ndarray,
+    voxels: np.ndarray,
+    ground: np.ndarray,
+    voxel: float,
+) -> tuple[np.ndarray, ...]:
+    """What `_cast` finds, each [R, 2 * RAYS]: first along the normals, then against them. `centers` are in voxels."""
     hits = np.empty((len(centers), 2 * RAYS), np.int32)
     found = hits, np.empty(hits.shape, np.float32), np.empty(hits.shape, np.float32)
-    starts = ((centers - corner) / voxel).astype(np.float32)
-    run_ranges(_cast, len(hits), starts, normals, _directions(), bricks, voxels, ground, voxel, *found, grain=256)
+    run_ranges(_cast, len(hits), centers, normals, directions, bricks, voxels, ground, voxel, *found, grain=256)
     return found
+
+
+def _trace(
+    xyz: np.ndarray, patches: np.ndarray, centers: np.ndarray, normals: np.ndarray, voxel: float
+) -> tuple[np.ndarray, ...]:
+    """`cast_rays` through the voxels of a cloud."""
+    corner, bricks, voxels, voxel = _voxelise(xyz, patches, voxel)
+    ground = np.where(bricks.any(2), (bricks > 0).argmax(2), bricks.shape[2])
+    starts = ((centers - corner) / voxel).astype(np.float32)
+    return cast_rays(starts, normals, _directions(), bricks, voxels, ground, voxel)
 
 
 def _agreement(
@@ -200,8 +215,14 @@ def _vote(normals: np.ndarray, rays: tuple[np.ndarray, ...], touch: sparse.csr_a
     # The two ends of a ray are both on free sides, or neither is.
     ends = (np.sign(paths) * weights * sides).ravel(), np.maximum(hits, 0).ravel(), np.arange(len(hits) + 1) * 2 * RAYS
     sight = sparse.csr_array(ends, shape=(len(hits), len(hits)))
-    belief = np.tanh(prior + openness)
-    for _ in range(_ROUNDS):
-        votes = prior + openness / 2 + sight @ belief / 2 + belief @ sight / 4 + _AGREEMENT * (touch @ belief)
-        belief = 0.3 * belief + 0.7 * np.tanh(3 * votes)
+    belief = settle_votes(np.tanh(prior + openness), prior + openness / 2, sight, touch)
     return np.where(belief[:, None] < 0, -normals, normals)
+
+
+@replaceable
+def settle_votes(belief: np.ndarray, bias: np.ndarray, sight: sparse.csr_array, touch: sparse.csr_array) -> np.ndarray:
+    """The `belief` [R], from -1 to 1, that each normal faces free space, after patches have voted on each other."""
+    for _ in range(ROUNDS):
+        votes = bias + sight @ belief / 2 + belief @ sight / 4 + AGREEMENT * (touch @ belief)
+        belief = 0.3 * belief + 0.7 * np.tanh(3 * votes)
+    return belief

@@ -46,9 +46,13 @@ def prepare_surface(
     return surface, rows
 
 
+def has_normals(surface: Surface) -> bool:
+    return bool(surface.normals[0].any())
+
+
 def with_normals(surface: Surface) -> Surface:
     """The same surface, with normals if it was prepared without."""
-    if surface.normals[0].any():
+    if has_normals(surface):
         return surface
     cells, _, near, normals = _thinned_normals(surface.xyz)
     return replace(surface, normals=normals[cells], spacing=near.spacing)

@@ -9,6 +9,7 @@ import numpy as np
 from sceneseg.core.jit import njit
 from sceneseg.core.parallel import run_ranges
 from sceneseg.geometry.cells import renumber
+from sceneseg.geometry.twins import replaceable
 
 BORDER_NEIGHBOURS = 6  # the nearest ones, which decide what touches what
 
@@ -46,6 +47,7 @@ def _join_alike(labels: np.ndarray, neighbours: np.ndarray, parents: np.ndarray)
                 parents[max(a, b)] = min(a, b)
 
 
+@replaceable
 def connected_parts(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """int32 [n]: the regions split into their connected parts."""
     parents = np.arange(len(labels))
@@ -109,6 +111,7 @@ def _move_borders(
         moved[i] = best
 
 
+@replaceable
 def refine(
     labels: np.ndarray,
     features: np.ndarray,
@@ -131,6 +134,7 @@ def refine(
     return labels
 
 
+@replaceable
 def touching(labels: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of regions that touch (int64 [E, 2], lesser first), and the number of links between each."""
     keys = []
@@ -143,6 +147,7 @@ def touching(labels: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np
     return np.stack([pairs >> 32, pairs & 0xFFFFFFFF], 1), links
 
 
+@replaceable
 def cut_by_grid(keys: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """int32 [n]: a region for each cell of a grid and each main direction of the normals in it."""
     return renumber(renumber(keys).astype(np.int64) * 3 + np.abs(normals).argmax(1))

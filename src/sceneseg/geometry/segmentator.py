@@ -5,6 +5,7 @@ import numpy as np
 from sceneseg.core.jit import njit
 from sceneseg.geometry.neighbours import Neighbours
 from sceneseg.geometry.regions import BORDER_NEIGHBOURS, find_root, flatten
+from sceneseg.geometry.twins import replaceable
 
 _THRESHOLD = np.float32(0.01)
 _MIN_SIZE = 20
@@ -66,15 +67,21 @@ def _join(edges: np.ndarray, weights: np.ndarray, sizes: np.ndarray, limits: np.
             sizes[a] += sizes[b]
 
 
-def _segment(xyz: np.ndarray, normals: np.ndarray, edges: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+@replaceable
+def rank_edges(xyz: np.ndarray, normals: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `edges` [E, 2] in order of rising weight, and their weights."""
     weights = np.empty(len(edges), np.float32)
     _weigh(xyz, normals, edges, weights)
     # The bits of a float that is not negative sort as it does, and one plain sort is quicker than an argsort.
     ranked = weights.view(np.int32).astype(np.int64) << 32 | np.arange(len(edges))
     ranked.sort()
     order = ranked & 0xFFFFFFFF
+    return edges.take(order, 0), weights.take(order)
+
+
+def _segment(xyz: np.ndarray, normals: np.ndarray, edges: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     parents = np.arange(len(xyz))
-    _join(edges.take(order, 0), weights.take(order), sizes, _THRESHOLD / sizes, parents)
+    _join(*rank_edges(xyz, normals, edges), sizes, _THRESHOLD / sizes, parents)
     return flatten(parents)
 
 

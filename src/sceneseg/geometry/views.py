@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Protocol
 
@@ -16,7 +16,8 @@ from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
 from sceneseg.geometry.measures import Measures, measure
-from sceneseg.geometry.render import FAR, Detail, make_splats, render, thinned
+from sceneseg.geometry.render import FAR, Detail, Splats, make_splats, render, thinned
+from sceneseg.geometry.twins import replaceable
 
 FIELD = np.radians(36)  # of a rendering; narrow, since image models read distorted things badly
 EYE_HEIGHT = 1.5  # metres
@@ -27,8 +28,10 @@ _RAISED, _OVERHEAD = np.radians(18), np.radians(40)  # added for every other dir
 _DIRECTIONS = 12  # around each subject
 _TRIALS = 2  # directions that get a thumbnail, for each view that is wanted
 _BEYOND = 3.0  # metres behind its subject at which a rendering ends
-_THUMBNAIL, _SURVEY = 24, 96  # pixels: to weigh a direction, and to find the subjects in a photo
+THUMBNAIL, _SURVEY = 24, 96  # pixels: to weigh a direction, and to find the subjects in a photo
 _THUMBNAIL_SPACING = 0.045  # metres between the discs of both
+THUMBNAIL_CAMERA = Camera.looking_at(np.zeros(3), np.ones(3), FIELD, THUMBNAIL)  # each thumbnail's, but for its pose
+_SUBJECTS_AT_ONCE = 256  # whose thumbnails are drawn together
 _GLIMPSE = 0.05  # a photo that shows less of a subject's area says less than a rendering would
 _TILE = 1.8  # metres: the pieces in which walls and floors are viewed
 _LEAST_TILE = 0.3  # square metres; a smaller piece appears in its neighbours' views
@@ -83,6 +86,17 @@ def background_tiles(surface: Surface, owner: np.ndarray) -> sparse.csr_array:
     return tiles[np.flatnonzero((areas > 0) & (areas >= min(_LEAST_TILE, areas.max())))]
 
 
+@replaceable
+def draw_thumbnails(splats: Splats, poses: np.ndarray, fronts: np.ndarray, backs: np.ndarray) -> np.ndarray:
+    """int32 [V, THUMBNAIL²]: the point at each pixel from `poses` [V, 4, 4], of subjects between two depths [V]."""
+
+    def draw(view: int) -> np.ndarray:
+        camera = replace(THUMBNAIL_CAMERA, pose=poses[view])
+        return render(splats, camera, see_through=fronts[view], far=backs[view], blend=False).points.ravel()
+
+    return np.array(thread_map(draw, range(len(poses))))
+
+
 class ViewPlanner:
     """Plans and takes views of one surface."""
 
@@ -103,26 +117,28 @@ class ViewPlanner:
         parts = measure(self.surface).of(masks)
         least_width = least_width or float(np.clip(45 * self.resolution, _LEAST_SHARP_WIDTH, _LEAST_WIDTH))
         shots = self._crops(masks, parts.areas, counts)
-        cameras = _cameras_around(parts, least_width)
+        orbits = [orbit for orbit in _cameras_around(parts, least_width) if not shots[orbit.subject]]
+        for start in range(0, len(orbits), _SUBJECTS_AT_ONCE):
+            batch = [orbit.likeliest(counts[orbit.subject]) for orbit in orbits[start : start + _SUBJECTS_AT_ONCE]]
+            trials = [(shot.camera.pose, orbit.front, orbit.back) for orbit in batch for shot in orbit.shots]
+            drawn = draw_thumbnails(self._coarse, *map(np.array, zip(*trials, strict=True)))
+            ends = np.cumsum([len(orbit.ways) for orbit in batch])
+            for orbit, points in zip(batch, np.split(drawn, ends[:-1]), strict=True):
+                row = orbit.subject
+                members = masks.indices[masks.indptr[row] : masks.indptr[row + 1]]
+                shots[row] = self._best_directions(members, orbit, points, counts[row])
+        return shots
 
-        def rendered(row: int) -> list[Shot]:
-            members = masks.indices[masks.indptr[row] : masks.indptr[row + 1]]
-            return self._best_directions(members, parts.facings[row], cameras[row], counts[row])
+    def _best_directions(self, members: np.ndarray, orbit: "_Orbit", points: np.ndarray, count: int) -> list[Shot]:
+        """Those that show most of the scanned side of the superpoints `members`, each far from the ones before.
 
-        return thread_map(lambda row: shots[row] or rendered(row), range(len(shots)))
-
-    def _best_directions(self, members: np.ndarray, facing: np.ndarray, orbit: "_Orbit", count: int) -> list[Shot]:
-        """Those that show most of the scanned side of the superpoints `members`, each far from the ones before."""
-        towards = orbit.ways @ facing
-        is_one_sided = np.hypot(*facing[:2]) > 0.3
-        tried = np.argsort(-towards, kind="stable")[: _TRIALS * count + 1 if is_one_sided or count == 1 else None]
-        ways, shots = orbit.ways[tried], [orbit.shot(way) for way in tried]
-        gains = 0.01 * (2 + towards[tried])  # settles it for a subject too small for a thumbnail
-        for index, shot in enumerate(shots):
-            view = render(self._coarse, shot.camera, see_through=shot.see_through, far=orbit.back, blend=False)
-            points = view.points[view.points >= 0]
-            is_front = self.surface.normals[points] @ ways[index] > 0
-            gains[index] += np.count_nonzero(is_front & np.isin(self.surface.superpoints[points], members))
+        `points` are the thumbnails from each of the orbit's ways.
+        """
+        ways, shots = orbit.ways, orbit.shots
+        views, pixels = np.nonzero((points >= 0) & np.isin(self.surface.superpoints[points], members))
+        is_front = np.vecdot(self.surface.normals[points[views, pixels]], ways[views]) > 0
+        gains = 0.01 * (2 + orbit.towards)  # settles it for a subject too small for a thumbnail
+        gains += np.bincount(views[is_front], minlength=len(ways))
         chosen = []
         for _ in range(min(count, len(shots))):
             best = gains.argmax()
@@ -156,7 +172,7 @@ class ViewPlanner:
                 places = np.divmod(drawn[own], _SURVEY)[::-1]
                 low, high = (np.quantile(places, [0.01, 0.99], axis=1) + np.array([[0], [1]])) * camera.width / _SURVEY
                 box = _square_around(low, high, camera)
-                shot = Shot(camera.cropped(box, _THUMBNAIL, _THUMBNAIL), row, photo=photo, box=box)
+                shot = Shot(camera.cropped(box, THUMBNAIL, THUMBNAIL), row, photo=photo, box=box)
                 found[row].append((float((depths[own] ** 1.5).sum()), shot))  # more of it, and nearer
         best = (heapq.nlargest(count, shots, lambda pair: pair[0]) for count, shots in zip(counts, found, strict=True))
         return [[shot for _, shot in shots] for shots in best]
@@ -187,15 +203,24 @@ class _Orbit:
 
     subject: int
     middle: np.ndarray  # [3]
-    ways: np.ndarray  # [_DIRECTIONS, 3], unit, from the subject to the camera
+    facing: np.ndarray  # [3], its mean normal
+    ways: np.ndarray  # [k, 3], unit, from the subject to the camera
+    towards: np.ndarray  # [k], the product of each way with `facing`
     distance: float
     front: float  # the depths between which the subject lies
     back: float
 
-    def shot(self, way: int) -> Shot:
-        position = self.middle + self.distance * self.ways[way]
-        camera = Camera.looking_at(position, self.middle, FIELD, _THUMBNAIL)
-        return Shot(camera, self.subject, self.front, self.back + _BEYOND)
+    def likeliest(self, count: int) -> "_Orbit":
+        """With only the ways that are worth a thumbnail when `count` views are wanted, those in front first."""
+        is_one_sided = np.hypot(*self.facing[:2]) > 0.3
+        tried = np.argsort(-self.towards, kind="stable")[: _TRIALS * count + 1 if is_one_sided or count == 1 else None]
+        return replace(self, ways=self.ways[tried], towards=self.towards[tried])
+
+    @cached_property
+    def shots(self) -> list[Shot]:
+        positions = self.middle + self.distance * self.ways
+        cameras = (Camera.looking_at(position, self.middle, FIELD, THUMBNAIL) for position in positions)
+        return [Shot(camera, self.subject, self.front, self.back + _BEYOND) for camera in cameras]
 
 
 def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
@@ -213,7 +238,10 @@ def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
     angles = 2 * np.pi * turns / _DIRECTIONS
     ways = np.stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)], 2)
     fronts, backs = distances - np.minimum(width / 2, 0.1), distances + length / 2 + 0.1
-    return [_Orbit(row, middles[row], ways[row], distances[row], fronts[row], backs[row]) for row in range(len(ways))]
+    return [
+        _Orbit(row, middles[row], facing, ways[row], ways[row] @ facing, distances[row], fronts[row], backs[row])
+        for row, facing in enumerate(parts.facings)
+    ]
 
 
 def _square_around(low: np.ndarray, high: np.ndarray, camera: Camera) -> tuple[float, float, float, float]:

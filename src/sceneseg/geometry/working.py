@@ -17,8 +17,9 @@ from sceneseg.core.surface import Surface
 from sceneseg.geometry.boxes import fit_box
 from sceneseg.geometry.canonical import Check, find_frame
 from sceneseg.geometry.cells import cell_keys
+from sceneseg.geometry.devices import on_device
 from sceneseg.geometry.guesses import weights_key
-from sceneseg.geometry.prepare import prepare_surface, with_normals
+from sceneseg.geometry.prepare import has_normals, prepare_surface, with_normals
 from sceneseg.geometry.sampling import large_faces
 
 MAX_SUPERPOINTS = 300_000
@@ -39,6 +40,7 @@ class Preparation:
     normals: bool = True
     frame: Frame | None = None
     check: Check | None = None  # only turns a refusal into an answer, so it is no part of the key
+    device: str = "cpu"  # or "auto"; it changes the rounding, so only the disk cache's entry depends on it
 
     @property
     def key_parts(self) -> tuple[object, ...]:
@@ -69,11 +71,15 @@ class WorkingCopy:
     rows: np.ndarray  # int32 [N], each row's working point; -1 for NaN rows and far outliers
     spacing: float | None  # the size of the cells; None if every row was kept
     key: str  # a digest of the scan and the options
+    device: str = "cpu"
 
     @cached_property
     def oriented(self) -> Surface:
         """The surface with normals, which are left out at first for a model that does not read them."""
-        return with_normals(self.surface)
+        if has_normals(self.surface):  # asking for a device imports torch
+            return self.surface
+        with on_device(self.device):
+            return with_normals(self.surface)
 
     @cached_property
     def row_superpoints(self) -> np.ndarray:
@@ -173,14 +179,14 @@ def prepare(scan: Scan, options: Preparation) -> WorkingCopy:
     visible = scan.visible()
     content = visible.points, scan.colors, scan.faces, scan.intensity, scan.up, scan.units, *texture
     key = cache.content_key(*content, *options.key_parts)
-    entry = cache.content_key(cache.code_key("geometry"), weights_key(), key)
+    entry = cache.content_key(cache.code_key("geometry"), weights_key(), key, options.device)
     if arrays := cache.load("surface", entry):
         frame, surface, rows = Frame(**_unpack(Frame, arrays)), Surface(**_unpack(Surface, arrays)), arrays["rows"]
     else:
         with stage("Preparing the scan"):
             frame, surface, rows = prepare_afresh(visible, options)
         cache.store("surface", entry, _pack(frame) | _pack(surface) | {"rows": rows})
-    return WorkingCopy(scan, frame, surface, rows, options.spacing, key)
+    return WorkingCopy(scan, frame, surface, rows, options.spacing, key, options.device)
 
 
 def prepare_afresh(scan: Scan, options: Preparation) -> tuple[Frame, Surface, np.ndarray]:
@@ -190,9 +196,10 @@ def prepare_afresh(scan: Scan, options: Preparation) -> tuple[Frame, Surface, np
     if options.spacing:
         scan = replace(scan, points=_to_the_millimetre(scan.points, frame))
         frame = options.frame or _steady(frame)
-    surface, rows = prepare_surface(
-        scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
-    )
+    with on_device(options.device):
+        surface, rows = prepare_surface(
+            scan, frame, spacing=options.spacing, superpoints=options.superpoints, normals=options.normals
+        )
     if len(surface.sizes) > MAX_SUPERPOINTS:
         raise SceneSegError(
             f"{scan.source or 'The scan'} falls into {len(surface.sizes):,} superpoints, and the limit is "

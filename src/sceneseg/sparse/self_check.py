@@ -1,10 +1,10 @@
 """GPU kernels are compiled on the user's machine, for a card we may never have seen, so they are checked there."""
 
-import warnings
-from functools import cache
+from functools import cache, partial
 
 import torch
 
+from sceneseg.geometry.twins import is_right
 from sceneseg.sparse import reference
 from sceneseg.sparse.kernel_map import Neighbours
 
@@ -14,18 +14,9 @@ TOLERANCE = {torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.5e-2}  
 @cache
 def triton_is_right(device: torch.device, dtype: torch.dtype, c_in: int, c_out: int, *, gradient: bool) -> bool:
     """Whether the forward kernel, or the weight gradient's, matches the reference for this shape. Warns if not."""
-    try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            error = _error(device, dtype, c_in, c_out, gradient)
-        if error <= TOLERANCE[dtype]:
-            return True
-        problem = f"differs from the reference by {error:.1e}"
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as failure:  # Triton's compiler and launcher share no base class
-        problem = f"failed ({type(failure).__name__}: {failure})"
-    warnings.warn(f"The Triton convolution {problem} on {device} in {dtype}; using plain PyTorch.", stacklevel=1)
-    return False
+    find_error = partial(_error, device, dtype, c_in, c_out, gradient)
+    with torch.no_grad(), torch.autocast(device.type, enabled=False):
+        return is_right(f"The Triton convolution on {device} in {dtype}", find_error, TOLERANCE[dtype], "plain PyTorch")
 
 
 def _error(device: torch.device, dtype: torch.dtype, c_in: int, c_out: int, gradient: bool) -> float:

@@ -12,6 +12,7 @@ from scipy import sparse
 from sceneseg.core import cache
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
+from sceneseg.geometry.devices import on_device
 from sceneseg.geometry.render import Detail
 from sceneseg.geometry.views import Photos, ViewPlanner, background_tiles
 from sceneseg.vision.encoder import load_encoder
@@ -90,7 +91,8 @@ class Appearance:
         return arrays
 
     def _encode(self, masks: sparse.csr_array, counts: np.ndarray) -> Sheets:
-        return encode_sheets(self.planner, masks, counts, self.encoder.image_tower)
+        with on_device(self.encoder.device):
+            return encode_sheets(self.planner, masks, counts, self.encoder.image_tower)
 
     @cached_property
     def _parts(self) -> sparse.csr_array:
@@ -100,7 +102,12 @@ class Appearance:
     @cached_property
     def sheets(self) -> Sheets:
         counts = np.append(self.view_counts, np.full(self._tiles.shape[0], self.effort.background))
-        return Sheets.from_arrays(self._cached("views", lambda: self._encode(self._parts, counts).arrays()))
+        with self._lock:
+            if arrays := cache.load("views", self._key):
+                return Sheets.from_arrays(arrays, self.encoder.image_tower)
+            sheets = self._encode(self._parts, counts)  # they stay on the device; the disk gets a copy
+            cache.store("views", self._key, sheets.arrays())
+        return sheets
 
     @cached_property
     def _of_parts(self) -> Embeddings:

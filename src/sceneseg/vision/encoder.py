@@ -16,6 +16,8 @@ from sceneseg.vision.checkpoints import Checkpoint, find_checkpoint, model_name
 from sceneseg.vision.pooling import Patches, attend
 
 if TYPE_CHECKING:
+    import torch
+
     from sceneseg.vision.reference import ReferenceTowers
 
 _CACHED_TEXTS = 8192
@@ -33,6 +35,7 @@ def text_key(text: str) -> str:
 class ImageTower(Protocol):
     size: int  # pixels across an image
     grid: int  # patches across it that can be pooled apart
+    device: "torch.device"
 
     @property
     def dimensions(self) -> int:
@@ -41,7 +44,7 @@ class ImageTower(Protocol):
     def encode(self, images: np.ndarray) -> Patches:
         """`images`: uint8 [V, size, size, 3]."""
 
-    def project(self, pooled: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    def project(self, pooled: "torch.Tensor", residual: np.ndarray) -> np.ndarray:
         """float32 [R, D], unit embeddings, from what `pooling.attend` gives."""
 
 

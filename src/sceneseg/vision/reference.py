@@ -24,7 +24,7 @@ class ReferenceTowers:
     grid = 1
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self.checkpoint, self.device = checkpoint, device
+        self.checkpoint, self.device = checkpoint, torch.device(device)
         self.model = load_pretrained(transformers.AutoModel, checkpoint.folder, dtype=torch.float32).to(device)
         if not hasattr(self.model, "get_text_features"):
             raise checkpoint.broken(f"it is of the type {checkpoint.family!r}, which does not embed texts")
@@ -57,11 +57,11 @@ class ReferenceTowers:
             pictures = [Image.fromarray(image) for image in images[start : start + _BATCH]]
             inputs = self._processor(images=pictures, return_tensors="pt").to(self.device)
             batches.append(self.model.get_image_features(**inputs).pooler_output)
-        values = functional.normalize(torch.cat(batches))[:, None].half().cpu().numpy()
-        return Patches(np.zeros((len(images), 1, 1), np.float16), values, np.zeros((len(images), 0), np.float32))
+        values = functional.normalize(torch.cat(batches))[:, None].half()
+        return Patches(values.new_zeros(len(images), 1, 1), values, np.zeros((len(images), 0), np.float32))
 
-    def project(self, pooled: np.ndarray, residual: np.ndarray) -> np.ndarray:
-        return functional.normalize(torch.from_numpy(pooled)).numpy()
+    def project(self, pooled: torch.Tensor, residual: np.ndarray) -> np.ndarray:
+        return functional.normalize(pooled).cpu().numpy()
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:

@@ -61,15 +61,16 @@ class Sheets:
     def arrays(self) -> dict[str, np.ndarray]:
         matrices = {"coverage": self.coverage, "subjects": self.subjects}
         parts = {f"{name}_{part}": getattr(matrix, part) for name, matrix in matrices.items() for part in _CSR_PARTS}
-        return vars(self.patches) | {name: np.asarray(part) for name, part in parts.items()} | {"realism": self.realism}
+        arrays = {name: np.asarray(part) for name, part in parts.items()}
+        return self.patches.arrays() | arrays | {"realism": self.realism}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Sheets":
+    def from_arrays(cls, arrays: dict[str, np.ndarray], tower: ImageTower) -> "Sheets":
         def matrix(name: str) -> sparse.csr_array:
             *entries, shape = (arrays[f"{name}_{part}"] for part in _CSR_PARTS)
             return sparse.csr_array(tuple(entries), tuple(shape))
 
-        patches = Patches(arrays["logits"], arrays["values"], arrays["residual"])
+        patches = Patches.from_arrays(arrays, tower.device)
         return cls(patches, matrix("coverage"), matrix("subjects"), arrays["realism"])
 
     def embed(self, masks: sparse.csr_array, tower: ImageTower) -> Embeddings:
@@ -139,14 +140,13 @@ def encode_sheets(planner: ViewPlanner, masks: sparse.csr_array, counts: np.ndar
         views = take_sheets(planner, sheets[start : start + _SHEETS_AT_ONCE], tower)
         encoded.append(tower.encode(np.stack([view.image for view in views])))
         covered += thread_map(lambda view: patch_coverage(view, planner.surface, tower.grid), views)
-    patches = Patches(*(np.concatenate([vars(part)[name] for part in encoded]) for name in vars(encoded[0])))
     rendered = np.interp(-np.log(planner.resolution), -np.log([_BLURRED, _SHARP]), [0, 1])
     is_colored = planner.surface.rgb is not None
     realism = np.array([rendered * is_colored if sheet[0].photo is None else 1 for sheet in sheets], np.float32)
     places = np.array([(shot.subject, number) for number, sheet in enumerate(sheets) for shot in sheet]).T
     in_sheets = sparse.csr_array((np.ones(places.shape[1], np.float32), places), (masks.shape[0], len(sheets)))
     subjects = (masks.T @ in_sheets).sign().tocsr()
-    return Sheets(patches, sparse.hstack(covered, format="csr"), subjects, realism)
+    return Sheets(Patches.joined(encoded), sparse.hstack(covered, format="csr"), subjects, realism)
 
 
 def take_sheets(planner: ViewPlanner, sheets: Sequence[Sequence[Shot]], tower: ImageTower) -> list[View]:

@@ -167,13 +167,14 @@ class FastImageTower(_Tower):
         x += self.weight("embeddings.position_embedding.weight")
         return self.norm(x, "pre_layrnorm") if self.is_clip else x
 
-    @torch.inference_mode()
     def encode(self, images: np.ndarray) -> Patches:
         """`images`: uint8 [V, size, size, 3]."""
         step = _CPU_BATCH if self.device.type == "cpu" else len(images)
         batches = [self._encode(images[start : start + step]) for start in range(0, len(images), step)]
-        return Patches(*(torch.cat(part).cpu().numpy() for part in zip(*batches, strict=True)))
+        logits, values, residual = (torch.cat(part) for part in zip(*batches, strict=True))
+        return Patches(logits, values, residual.cpu().numpy())
 
+    @torch.inference_mode()
     def _encode(self, images: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         x = self._tokens(images)
         for name in self.layers[:-1] if self.is_clip else self.layers:
@@ -195,15 +196,15 @@ class FastImageTower(_Tower):
         return logits.half(), value.half(), residual
 
     @torch.inference_mode()
-    def project(self, pooled: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    def project(self, pooled: Tensor, residual: np.ndarray) -> np.ndarray:
         """float32 [R, D], unit: the rest of the model, after its last attention. Only these weights are read."""
-        attended, x = (torch.tensor(part, device=self.device) for part in (pooled, residual))
+        x = torch.tensor(residual, device=self.device)
         if self.is_clip:
             name = self.layers[-1]
-            x += self.linear(attended, f"{name}.self_attn.out_proj")
+            x += self.linear(pooled, f"{name}.self_attn.out_proj")
             x += self.mlp(self.norm(x, f"{name}.layer_norm2"), f"{name}.mlp")
             x = self.linear(self.norm(x, "post_layernorm"), "projection").float()
         else:
-            x += self.linear(attended, "head.attention.out_proj")
+            x += self.linear(pooled, "head.attention.out_proj")
             x += self.mlp(self.norm(x, "head.layernorm"), "head.mlp")
         return functional.normalize(x, dim=1).cpu().numpy()
