@@ -1,12 +1,14 @@
 """Candidates and the choice among them, from evidence that is written by hand."""
 
 import numpy as np
+import pytest
 from scipy import sparse
 
 from sceneseg.core.surface import Surface
 from sceneseg.pipeline.masks.candidates import find_candidates
 from sceneseg.pipeline.masks.evidence import Evidence
 from sceneseg.pipeline.masks.grouping import Choice, choose
+from sceneseg.pipeline.masks.object_classes import with_means
 
 
 def marks(*rows):
@@ -23,7 +25,21 @@ def strip(affinity, thing):
     thing = np.float32(thing)
     affinity = sparse.csr_array(np.float32(affinity) * (thing > 0)[:, None])
     classes = np.stack([1 - thing, thing], 1)
-    return Evidence(surface, affinity, np.full(count, 0.9, np.float32), classes, thing, surface.centers, classes)
+    iou = np.full(count, 0.9, np.float32)
+    return Evidence(surface, affinity, iou, classes, thing, surface.centers, classes, classes)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_objects_mean_class_moves_while_its_parts_keep_their_differences(seed):
+    random = np.random.default_rng(seed)
+    before, means = (random.dirichlet(np.full(6, 3), count)[:, :5].astype(np.float32) for count in (40, 3))
+    owner = np.arange(40) % 4 - 1
+    shares = sparse.csr_array((owner == np.arange(3)[:, None]) / 10)
+    after = with_means(before, shares, means)
+    np.testing.assert_allclose(shares @ after, means, atol=2e-3)
+    np.testing.assert_array_equal(after[owner < 0], before[owner < 0])
+    gains = np.log(after / before)[owner == 0]
+    assert np.ptp(gains[:, 0] - gains[:, 1]) < 1e-4 and (after.sum(1) <= 1).all()
 
 
 def test_candidates_hold_the_parts_and_the_union_of_what_no_query_parts():

@@ -13,13 +13,14 @@ from sceneseg.core.errors import SceneSegError
 from sceneseg.datasets import open_dataset
 from sceneseg.datasets.synthetic import CLASSES
 from sceneseg.network.decoder import Answer
+from sceneseg.network.heads import ObjectHead
 from sceneseg.network.model import Model, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.training.class_head import fit_class_head
 from sceneseg.training.generated import degraded
+from sceneseg.training.object_head import fit_head
 from sceneseg.training.objective import Objective
-from sceneseg.training.pretrain import CONFIG, grown
-from sceneseg.training.recipe import PAPER
+from sceneseg.training.pretrain import CONFIG, grown, pretrain
+from sceneseg.training.recipe import CONTINUE, PAPER
 from sceneseg.training.train import train
 
 TINY = replace(CONFIG, architecture=replace(CONFIG.architecture, channels=(16, 16), width=16, layers=1, hidden=16))
@@ -74,15 +75,24 @@ def test_a_run_goes_on_after_the_default_model_that_it_started_from_was_replaced
     assert "Going on from step 3." in said
 
 
-def test_fitting_the_head_learns_a_new_class_and_hardly_moves_the_old_ones():
+def test_the_object_head_learns_what_the_queries_cannot_tell():
     torch.manual_seed(0)
-    model = Model(TINY, UniSeg3D(TINY).requires_grad_(False))
-    head, pipe = model.network.semantic_head, CLASSES.index("pipe")
-    head.out.weight[:8] = 3 * torch.eye(8, 16)
-    classes = torch.cat([torch.arange(8).repeat(50), torch.full((20,), pipe)])
-    hidden = 4 * torch.eye(16)[classes.clamp(max=15)] + 0.2 * torch.randn(len(classes), 16)
-    before = head.out.weight.clone()
-    fit_class_head(model, hidden, classes, first_new=99, stuff_weight=1)
-    assert torch.equal(head(Answer(hidden[None], None), None)[0].argmax(1), classes)
-    moved = (head.out.weight - before).norm(dim=1)
-    assert moved[:99].max() < 0.1 * moved[pipe]
+    head, classes = ObjectHead(TINY.architecture, 3, 32), torch.arange(2).repeat(300)
+    description = torch.randn(len(classes), len(head.mean))
+    description[:, -11:] += 3 * classes[:, None]
+    pooled = torch.tensor([0.2, 0.2, 0.6]).log().expand(len(classes), 3)
+    fit_head(head, (description[:400], pooled[:400], classes[:400], torch.ones(400)))
+    assert torch.equal(head(description[400:], pooled[400:]).argmax(1), classes[400:])
+
+
+def test_a_run_ends_with_an_object_head_that_is_saved_and_later_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr("sceneseg.training.pretrain.HEAD_ROOMS", (1, 2))
+    monkeypatch.setattr("sceneseg.training.pretrain.DRAWS_FOR_A_ROOM", 1)
+    schedule = replace(CONTINUE.schedule, steps=2, batch=1, precision="no")
+    recipe = replace(CONTINUE, schedule=schedule, sampling=replace(CONTINUE.sampling, crop=60))
+    pretrain(tmp_path, start="default", recipe=recipe, workers=1, device="cpu")
+    model, written = read_model(tmp_path), (tmp_path / "model.safetensors").read_bytes()
+    assert model.config.object_head and (model.network.object_head.spread != 1).all()
+    assert not hasattr(grown(model).network, "object_head")
+    pretrain(tmp_path, start="default", recipe=recipe, workers=1, device="cpu")
+    assert (tmp_path / "model.safetensors").read_bytes() == written

@@ -73,6 +73,7 @@ class ModelConfig:
     spacing: float | None = None  # metres between working points; None keeps every point
     taught: tuple[str, ...] | None = field(default=None, repr=False)  # see `taught_classes`; None for all
     grids: int = field(default=1, repr=False)  # shifted voxel grids over which features are averaged at inference
+    object_head: int = field(default=0, repr=False)  # the width of the head that classifies whole objects; 0 for none
     corrections: tuple[CorrectionConfig, ...] = field(default=(), repr=False)
 
     @property

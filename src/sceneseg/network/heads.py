@@ -1,4 +1,4 @@
-"""Class heads. Each gives one logit for each of its classes and a last one for "none"."""
+"""Class heads. Those of queries give one logit for each of their classes, and a last one for "none"."""
 
 import math
 
@@ -6,9 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sceneseg.network.config import Architecture
 from sceneseg.network.decoder import Answer, Memory, mlp
 
 LOGIT_SCALE = math.exp(4.6052)
+_SHAPE_INPUTS = 11
+_QUERY_WEIGHT = 0.7  # the queries are too sure to start from as they are
 
 
 class TableHead(nn.Module):
@@ -43,3 +46,23 @@ class LinearHead(nn.Module):
     def forward(self, answer: Answer, memory: Memory) -> Tensor:
         logits = self.out(self.hidden(answer.hidden)).float()
         return logits if self.prototypes == 1 else logits.unflatten(2, (-1, self.prototypes)).logsumexp(3)
+
+
+class ObjectHead(nn.Module):
+    """The class of a mask, given that it is a whole object. `pipeline.masks.object_classes` makes its inputs."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: Architecture, classes: int, width: int) -> None:
+        super().__init__()
+        inputs = shape.width + 3 * shape.channels[0] + classes + _SHAPE_INPUTS
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("spread", torch.ones(inputs))
+        self.layers = nn.Sequential(
+            nn.Dropout(0.3), nn.Linear(inputs, width), nn.ReLU(), nn.Dropout(0.2), nn.Linear(width, classes)
+        )
+
+    def forward(self, description: Tensor, pooled: Tensor) -> Tensor:
+        """Logits [K, classes]: a correction to the `pooled` log probabilities of each mask's queries."""
+        return self.layers((description - self.mean) / self.spread) + _QUERY_WEIGHT * pooled

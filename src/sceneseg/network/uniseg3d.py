@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sceneseg.network.config import Architecture, ModelConfig
 from sceneseg.network.correction import Correction
 from sceneseg.network.decoder import CLOSED, Answer, Decoder, Memory, Queries, mlp, take
-from sceneseg.network.heads import LinearHead, TableHead
+from sceneseg.network.heads import LinearHead, ObjectHead, TableHead
 from sceneseg.network.inputs import INPUT_CHANNELS, Batch, mean_by
 from sceneseg.network.unet import UNet
 
@@ -33,6 +33,8 @@ class UniSeg3D(nn.Module):
         if self.paper_heads:
             self.instance_head = _class_head(shape, len(config.things), hidden=True)
         self.semantic_head = _class_head(shape, len(config.classes), hidden=False)
+        if config.object_head:
+            self.object_head = ObjectHead(shape, len(config.classes), config.object_head)
         self.corrections = nn.ModuleList(map(Correction, config.corrections))
         if shape.prompts:
             # On the "meta" device, where stored models are built, `randn` imports for half a second.

@@ -19,16 +19,16 @@ from sceneseg.core.progress import track
 from sceneseg.datasets.synthetic import CLASSES, STUFF
 from sceneseg.datasets.synthetic.classes import RESEMBLES
 from sceneseg.network.config import DEFAULT, ModelConfig
+from sceneseg.network.folder import read_config
 from sceneseg.network.inputs import Cloud
 from sceneseg.network.model import Model, read_model, save_model
 from sceneseg.network.uniseg3d import UniSeg3D
-from sceneseg.training.class_head import fit_class_head, labelled_queries
 from sceneseg.training.example import Example
 from sceneseg.training.generated import SPACING, collect, deliver, use_one_thread
 from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Draw, Watcher, fit
+from sceneseg.training.object_head import with_object_head
 from sceneseg.training.recipe import PRETRAIN, Recipe
-from sceneseg.training.replay import averaging
 
 CONFIG = ModelConfig(
     DEFAULT,
@@ -44,8 +44,7 @@ CONFIG = ModelConfig(
 EXAMPLE_BYTES = 12e6  # the memory to allow for each example that is kept
 NEW_CLASS_HANDICAP = 1.0  # taken from its logit
 FEWEST_FOR_NORMS = 8  # a smaller batch would spoil the statistics of a trained model
-FEWEST_FOR_HEAD = 50  # rooms; fewer lack many of the classes
-KEEP_START = 0.3
+HEAD_ROOMS = 100, 850  # the fewest and most that the object head is fitted to
 CPU_EXAMPLES = 400
 DRAWS_FOR_A_ROOM = 8  # rooms are generated no faster than this, which leaves a small machine's cores to training
 
@@ -65,18 +64,23 @@ class RoomPool:
         self._credit += 1
         while not self._examples or (self._credit > 0 and self._pending[0].done()):
             self._credit -= DRAWS_FOR_A_ROOM
-            example = collect(self._pending.popleft().result())
+            example = self._next()
             self._examples.append((example, Cloud.of(example.surface, device)))
-            self._order()
             memory = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
             while len(self._examples) > max(CPU_EXAMPLES, memory / EXAMPLE_BYTES):
                 self._examples.popleft()
         # Later rooms are drawn more often, as they have had fewer turns.
         return self._examples[int(draw.rng.random() ** 0.5 * len(self._examples))]
 
-    @property
-    def examples(self) -> list[Example]:
-        return [example for example, _ in self._examples]
+    def take(self, count: int) -> Iterator[Example]:
+        """Different examples: those at hand, the latest first, then new ones."""
+        at_hand = [example for example, _ in reversed(self._examples)]
+        for number in track(range(count), "Fitting the object head"):
+            yield at_hand[number] if number < len(at_hand) else self._next()
+
+    def _next(self) -> Example:
+        self._order()
+        return collect(self._pending.popleft().result())
 
     def _order(self) -> None:
         self._pending.append(self._executor.submit(deliver, self._seed, self._folder))
@@ -105,7 +109,7 @@ def grown(start: Model) -> Model:
         raise SceneSegError(
             f"{start.folder} was not trained on the generator's classes. Start from 'default' or from nothing."
         )
-    config = replace(old, classes=CLASSES, text_encoder=None, corrections=())
+    config = replace(old, classes=CLASSES, text_encoder=None, corrections=(), object_head=0)
     network, state = UniSeg3D(config), start.network.state_dict()
     added = CLASSES[len(old.classes) :]
     sources = [*range(len(old.classes)), *(CLASSES.index(RESEMBLES[name]) for name in added), len(old.classes)]
@@ -129,15 +133,14 @@ def pretrain(
 ) -> int:
     """Train the default architecture, from `start` or from nothing, into `folder`. Returns the steps taken.
 
-    A trained model that goes on in small batches keeps its norms' statistics. At the end it is averaged with its
-    first weights, and its class head is fitted to the latest rooms.
+    A trained model that goes on in small batches keeps its norms' statistics. All but the shortest runs end by
+    fitting the object head.
     """
     folder = Path(folder)
     torch.manual_seed(recipe.schedule.seed)
     first = None if start is None else read_model(start)
     model = grown(first) if first else Model(CONFIG, UniSeg3D(CONFIG))
     small_batches = first is not None and recipe.schedule.batch < FEWEST_FOR_NORMS
-    averaged = averaging(model, KEEP_START)
     identity = content_key("pretrain", recipe, model.digest)
     # A resumed run, and each process of a shared one, meets rooms of its own.
     first_seed = int(np.random.default_rng().integers(1 << 20, 1 << 31))
@@ -146,10 +149,8 @@ def pretrain(
             model, recipe, pool.fetch, 1000, folder, identity=identity, half=True, freeze_norms=small_batches
         )
         steps = fit(job, recipe.schedule, folder, device=device, watch=watch)
-        if first and small_batches and require("accelerate", "train").PartialState().is_main_process:
-            final = averaged()
-            if len(pool.examples) >= FEWEST_FOR_HEAD:
-                queries = labelled_queries(final, track(pool.examples, "Fitting the classes"), recipe)
-                fit_class_head(final, *queries, len(first.config.classes), recipe.losses.stuff)
-            save_model(final, folder, half=True)
+        rooms = min(steps * recipe.schedule.batch // DRAWS_FOR_A_ROOM, HEAD_ROOMS[1])
+        is_main = require("accelerate", "train").PartialState().is_main_process
+        if is_main and rooms >= HEAD_ROOMS[0] and not read_config(folder).object_head:
+            save_model(with_object_head(model, pool.take(rooms)), folder, half=True)
     return steps

@@ -171,7 +171,7 @@ def _adapted_table(start: Model, classes: Sequence[str]) -> np.ndarray:
 
 
 def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
-    """`start` with heads for the data's classes. Its corrections are dropped, as they fit only the frozen network."""
+    """`start` with heads for the data's classes. Its corrections and object head fit only the frozen network."""
     old = start.config
     config = replace(
         old,
@@ -180,9 +180,11 @@ def adapted_model(start: Model, dataset: Dataset, folder: Path) -> Model:
         text_encoder=old.text_encoder if start.text_encoder == old.text_encoder else TEXT_FOLDER,
         taught=None,
         corrections=(),
+        object_head=0,
         **provenance(start, dataset),
     )
-    state = {key: value for key, value in start.network.state_dict().items() if not key.startswith("corrections.")}
+    dropped = "corrections.", "object_head."
+    state = {key: value for key, value in start.network.state_dict().items() if not key.startswith(dropped)}
     if old.architecture.class_head == "table":
         table = torch.tensor(_adapted_table(start, config.classes))
         state["semantic_head.table"] = table

@@ -35,6 +35,7 @@ class Evidence:
     thing: np.ndarray  # [M], the sum of those over the classes that have objects
     votes: np.ndarray  # [M, 3], where each superpoint believes its object's centre to be, in the surface's frame
     features: np.ndarray  # [M, F], the backbone's, centred and of unit length
+    queries: np.ndarray  # [M, W], after the decoder's last layer
 
     @classmethod
     @torch.no_grad()
@@ -58,6 +59,7 @@ class Evidence:
             _numpy(thing),
             encoded.surface.centers + _numpy((memory.votes - memory.centers)[0]),
             _numpy(torch.nn.functional.normalize(memory.features[0] - memory.features[0].mean(0), dim=1)),
+            _numpy(prediction.hidden),
         )
 
     @cached_property

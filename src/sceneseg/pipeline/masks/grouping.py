@@ -3,7 +3,7 @@
 Masks from another source join the choice by being stacked under a `Choice`'s, with their ratings, for `choose`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from sceneseg.network.decoder import Memory
 from sceneseg.pipeline.masks.candidates import FEWEST_POINTS, find_candidates, suppress
 from sceneseg.pipeline.masks.encoding import Encoded
 from sceneseg.pipeline.masks.evidence import Evidence, pairwise_iou, row
+from sceneseg.pipeline.masks.object_classes import class_probabilities
 from sceneseg.pipeline.masks.rating import rate
 
 LEAST_CHANCE = 0.05  # of a mask that becomes an object
@@ -74,8 +75,8 @@ def choose(evidence: Evidence, masks: sparse.csr_array, ratings: np.ndarray) -> 
 def group(encoded: Encoded) -> Segments:
     """The objects, scored by the chance that each has an IoU over 0.5 with a true one. Stuff is in none."""
     choice = choice_of(encoded)
-    objects = choice.objects
-    return Segments(objects.masks, objects.scores, encoded.model.config.classes, choice.evidence.probabilities)
+    probabilities = class_probabilities(encoded, choice.evidence, choice.objects)
+    return replace(choice.objects, classes=encoded.model.config.classes, probabilities=probabilities)
 
 
 def candidates(encoded: Encoded) -> Segments:
@@ -87,7 +88,7 @@ def candidates(encoded: Encoded) -> Segments:
     scores = np.concatenate([choice.objects.scores, choice.ratings[order, 0]])
     kept = suppress(pairwise_iou(masks, choice.evidence.sizes), range(len(scores)), _SAME_CANDIDATE)
     kept = kept[np.argsort(-scores[kept], kind="stable")]
-    return Segments(masks[kept], scores[kept], encoded.model.config.classes, choice.evidence.probabilities)
+    return replace(group(encoded), masks=masks[kept], scores=scores[kept])
 
 
 def propose(encoded: Encoded) -> Segments:

@@ -28,7 +28,7 @@ def describe(evidence: Evidence, masks: sparse.csr_array) -> np.ndarray:
         _mean_mask(evidence, masks, shares, inside)
         | _queries(evidence, masks, inside)
         | _members(evidence, shares)
-        | _shape(evidence, masks)
+        | shape_features(evidence, masks)
         | _borders(evidence, masks)
     )
 
@@ -107,7 +107,7 @@ def _members(evidence: Evidence, shares: sparse.csr_array) -> Features:
     }
 
 
-def _shape(evidence: Evidence, masks: sparse.csr_array) -> Features:
+def shape_features(evidence: Evidence, masks: sparse.csr_array) -> Features:
     parts = measure(evidence.surface).of(masks)
     length, width, height = parts.sizes.T + 0.05
     return {
