@@ -12,7 +12,9 @@ from benchmarks.baselines import PlainDecoder, SpconvUNet, spconv_name
 from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg import analyze, read_scan
+from sceneseg.core.surface import Surface
 from sceneseg.geometry.cells import renumber
+from sceneseg.geometry.devices import on_device
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.network.decoder import Answer
 from sceneseg.network.inputs import SMALLEST_GRID, Batch, Cloud, make_batch
@@ -38,12 +40,12 @@ def run(workspace: Workspace, meter: Meter) -> None:
         workspace.empty_cache()
         analyze(scan, model=model, superpoints=given).segment()
 
-    def to_masks() -> None:
-        prepared, _ = prepare_surface(scan, frame, spacing=None, normals=False)
-        paper.panoptic(paper.encode(model, prepared))
+    def prepare() -> Surface:
+        with on_device(workspace.device):
+            return prepare_surface(scan, frame, spacing=None, normals=False)[0]
 
-    meter.warm("points to masks, superpoints included", to_masks)
-    meter.warm("  of which superpoints", lambda: prepare_surface(scan, frame, spacing=None, normals=False))
+    meter.warm("points to masks, superpoints included", lambda: paper.panoptic(paper.encode(model, prepare())))
+    meter.warm("  of which superpoints", prepare)
     meter.warm("points to masks, superpoints given", lambda: paper.panoptic(paper.encode(model, surface)))
     cloud, encoded = Cloud.of(surface, model.device), paper.encode(model, surface)
     batch = meter.warm("voxels, features and maps", lambda: make_batch([cloud], model.config.architecture))

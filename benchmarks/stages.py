@@ -6,6 +6,7 @@ from benchmarks.measure import Meter
 from benchmarks.workspace import Workspace
 from sceneseg import Result, analyze, read_scan
 from sceneseg.geometry.canonical import find_frame
+from sceneseg.geometry.devices import on_device
 from sceneseg.geometry.prepare import prepare_surface
 from sceneseg.geometry.segmentator import segment_mesh
 from sceneseg.network.model import load_model
@@ -30,13 +31,16 @@ def run(workspace: Workspace, meter: Meter) -> None:
     scan = meter.warm("read the file", lambda: read_scan(path))
     frame = meter.warm("find units and axes", lambda: find_frame(scan))
     spacing = model.config.spacing
-    surface, _ = meter.warm("thin, normals and superpoints", lambda: prepare_surface(scan, frame, spacing=spacing))
+    with on_device(workspace.device):
+        surface, _ = meter.warm("thin, normals and superpoints", lambda: prepare_surface(scan, frame, spacing=spacing))
     encoded = meter.warm("backbone", lambda: encode(model, surface))
     title = f"decode and group {len(surface.sizes):,} superpoints"
     grouping = meter.warm(title, lambda: group(replace(encoded, memory=replace(encoded.memory))))  # nothing is kept
     appearance = Appearance(surface, grouping, device=workspace.device)
     meter.first("choose, render and embed views", lambda: appearance.of_objects)
-    shots = meter.warm("  of which choosing", lambda: appearance.planner.plan(grouping.masks, appearance.view_counts))
+    with on_device(workspace.device):
+        counts = appearance.view_counts
+        shots = meter.warm("  of which choosing", lambda: appearance.planner.plan(grouping.masks, counts))
     sheets, tower = pack(shots, VIEWS_IN_A_SHEET), appearance.encoder.image_tower
     meter.warm(f"  of which rendering {len(sheets)} sheets", lambda: take_sheets(appearance.planner, sheets, tower))
     meter.first("name", lambda: Namer(surface, grouping, appearance, model.config.taught_classes).name_objects(None))

@@ -31,14 +31,20 @@ def covering(surface: Surface, splats: Splats, cameras: Sequence[Camera], count:
         return sparse.csr_array((gains, seen, [0, len(seen)]), (1, patches.max() + 1))
 
     gains = sparse.vstack(thread_map(shown, cameras), format="csr")
-    left = np.ones(gains.shape[1])
-    chosen: list[int] = []
-    for _ in range(min(count, len(cameras))):
+    return choose_greedily(gains, gains, np.ones(gains.shape[1]), count)
+
+
+def choose_greedily(gains: sparse.csr_array, spent: sparse.csr_array, worth: np.ndarray, count: int) -> list[int]:
+    """At most `count` of V views, each with the greatest `gains` [V, P] on what is left of P places' `worth`.
+
+    A chosen view takes the share `spent` [V, P] of that.
+    """
+    left, chosen = worth.astype(float), list[int]()
+    for _ in range(min(count, gains.shape[0])):
         added = gains @ left
         added[chosen] = 0
         if added.max() <= 0:
             break
-        chosen.append(best := int(added.argmax()))
-        row = slice(*gains.indptr[best : best + 2])
-        left[gains.indices[row]] *= 1 - gains.data[row]
+        chosen.append(int(added.argmax()))
+        left *= 1 - spent[chosen[-1:]].toarray()[0]
     return chosen

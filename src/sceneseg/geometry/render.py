@@ -15,10 +15,11 @@ from sceneseg.geometry.culling import Blocks, sort_into_blocks
 from sceneseg.geometry.neighbours import find_neighbours
 
 NEAR, FAR = 0.15, 12.0  # metres; the far limit keeps the cost of a view the same in a building as in a room
+CLEARED = 0.4  # the share of a see-through depth in which nothing is drawn: discs would be huge there
 BACKGROUND = (235, 235, 235)
 _FINEST = 0.01  # metres; closer points share a disc
 _OVERLAP = 1.05  # a disc's radius over the distance between neighbours
-_LEAST_RADIUS = np.float32(0.75)  # pixels
+LEAST_RADIUS = np.float32(0.75)  # pixels
 _THRICE = [min(3 * alpha, 255) for alpha in range(256)]
 _LIGHTS = np.array([[0.48, 0.28, 0.83], [-0.6, -0.75, 0.28]], np.float32)
 
@@ -113,14 +114,13 @@ def render(
 ) -> Rendering:
     """Surfaces that face away are left out up to the depth `see_through`, so a camera may stand behind a wall.
 
-    So is everything in the first 40% of that depth, where discs would be huge.
     Without `blend`, only points and depths are drawn.
     """
     shape = camera.height, camera.width
     view = Rendering(
         np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
     )
-    near = max(NEAR, 0.4 * see_through)
+    near = max(NEAR, CLEARED * see_through)
     lens = np.append(camera.intrinsics, [near, see_through]).astype(np.float32)
     buffers = view.colors, view.points, view.depth, np.zeros(shape, np.float32)
     spans = splats.blocks.in_view(camera, near, far)
@@ -157,8 +157,8 @@ def _draw(
             sx, sy = x / z, y / z
             u, v = fx * sx + cx, fy * sy + cy
             # The half-widths of the disc's image, to first order.
-            du = max(fx * radius / z * np.sqrt(max(one + sx * sx - (nx - sx * nz) ** 2, zero)), _LEAST_RADIUS)
-            dv = max(fy * radius / z * np.sqrt(max(one + sy * sy - (ny - sy * nz) ** 2, zero)), _LEAST_RADIUS)
+            du = max(fx * radius / z * np.sqrt(max(one + sx * sx - (nx - sx * nz) ** 2, zero)), LEAST_RADIUS)
+            dv = max(fy * radius / z * np.sqrt(max(one + sy * sy - (ny - sy * nz) ** 2, zero)), LEAST_RADIUS)
             front, is_close = z - radius - radius, False
             for row in _pixels(v, dv, height):
                 ry = (np.float32(row) - cy) / fy
@@ -168,7 +168,7 @@ def _draw(
                     is_close, rx = True, (np.float32(column) - cx) / fx
                     t = facing / (nx * rx + ny * ry + nz)
                     spread = ((t * rx - x) ** 2 + (t * ry - y) ** 2 + (t - z) ** 2) / (radius * radius)
-                    on_screen = ((np.float32(column) - u) ** 2 + (np.float32(row) - v) ** 2) / _LEAST_RADIUS**2
+                    on_screen = ((np.float32(column) - u) ** 2 + (np.float32(row) - v) ** 2) / LEAST_RADIUS**2
                     if not spread < on_screen:  # a disc that is tiny or edge-on still covers its pixel
                         spread, t = on_screen, z
                     if spread >= one:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sceneseg.geometry.gpu.batches import ragged_batches, row_batches
-from sceneseg.geometry.render import _LEAST_RADIUS, NEAR
+from sceneseg.geometry.render import CLEARED, LEAST_RADIUS, NEAR
 from sceneseg.geometry.views import THUMBNAIL, THUMBNAIL_CAMERA
 
 _FOCAL, _MIDDLE = THUMBNAIL_CAMERA.intrinsics[::2].tolist()
@@ -17,7 +17,7 @@ _EMPTY = 2**63 - 1  # behind everything
 
 def draw_thumbnails(splats: Any, poses: Tensor, fronts: Tensor, backs: Tensor) -> Tensor:
     """`splats` are `Splats` that hold tensors."""
-    poses, fronts, nears = poses[:, :3].float(), fronts.float(), (0.4 * fronts).clamp(min=NEAR).float()
+    poses, fronts, nears = poses[:, :3].float(), fronts.float(), (CLEARED * fronts).clamp(min=NEAR).float()
     nearest = torch.full((len(poses) * THUMBNAIL**2,), _EMPTY, device=poses.device)
     for views, discs in _discs_in_view(splats.blocks, poses, nears, backs):
         pose, disc = poses[views], splats.discs[discs]
@@ -52,7 +52,7 @@ def _discs_in_view(blocks: Any, poses: Tensor, nears: Tensor, fars: Tensor) -> I
 
 def _fragments(centers: Tensor, normals: Tensor, radii: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
     """For each pixel in the box around a disc's image: the disc, the pixel, its depth and whether it is covered."""
-    least, slopes = float(_LEAST_RADIUS), centers[:, :2] / centers[:, 2:]
+    least, slopes = float(LEAST_RADIUS), centers[:, :2] / centers[:, 2:]
     middles = _FOCAL * slopes + _MIDDLE
     tilts = (1 + slopes.square() - (normals[:, :2] - slopes * normals[:, 2:]).square()).clamp(min=0).sqrt()
     reaches = (_FOCAL * radii[:, None] / centers[:, 2:] * tilts).clamp(min=least)

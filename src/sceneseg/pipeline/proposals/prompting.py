@@ -12,6 +12,7 @@ from sceneseg.core.segments import Segments, look_up, membership
 from sceneseg.core.surface import Surface
 from sceneseg.geometry.cameras import Camera
 from sceneseg.geometry.cells import cell_keys, renumber
+from sceneseg.geometry.coverage import choose_greedily
 from sceneseg.geometry.measures import measure
 from sceneseg.geometry.render import render, thinned
 from sceneseg.geometry.views import Shot, View, ViewPlanner
@@ -21,7 +22,7 @@ _STEP, _TURNS = 1.2, 8  # metres between the places where it may stand, and dire
 _OPEN_FLOOR = 0.3  # square metres that such a place needs
 _THUMBNAIL, _THUMBNAIL_SPACING = 40, 0.045  # pixels, and metres between its discs
 _BARE = 0.4  # the worth of seeing wall or floor, against that of seeing a thing
-_SEEN_AGAIN = 0.5  # what is left of that worth after each view
+_SPENT = 0.5  # the share of that worth that each view takes
 _LEAST_PIXELS = 2.5e-3  # of a view, in what is prompted
 _SAME_BOX = 0.15  # of a box's width or height: another whose sides all lie nearer adds nothing
 _SURE = 0.5  # the score of an object that is a region of its own
@@ -53,15 +54,7 @@ def choose_shots(planner: ViewPlanner, objects: Segments, count: int) -> list[Sh
     gains = sparse.csr_array((np.ones(len(rows)), (rows, np.concatenate(pixels))), (len(shots), len(surface.sizes)))
     gains = gains.sqrt()  # a nearer view is better, but not by its whole size
     worth = np.sqrt(parts.areas) * np.where(objects.owner < 0, _BARE, 1) * ~_is_overhead(surface)
-    chosen: list[int] = []
-    for _ in range(min(count, len(shots))):
-        added = gains @ worth
-        added[chosen] = 0
-        if added.max() <= 0:
-            break
-        chosen.append(int(added.argmax()))
-        worth[pixels[chosen[-1]]] *= _SEEN_AGAIN
-    return [shots[index] for index in chosen]
+    return [shots[index] for index in choose_greedily(gains, _SPENT * gains.sign(), worth, count)]
 
 
 def _is_overhead(surface: Surface) -> np.ndarray:
