@@ -22,6 +22,7 @@ from captured import (
     shots,
     trace,
 )
+from labelled_rooms import true_result
 from scan_files import COLORS, POINTS, colmap_points, ply
 from scipy.spatial.transform import Rotation
 
@@ -59,6 +60,7 @@ def test_a_capture_gives_the_scan_that_came_with_it(tmp_path):
     with pytest.raises(SceneSegError, match="no depth and no scan"):
         read_scan(tmp_path)
     colmap_points(tmp_path / "sparse/0/points3D.bin")
+    true_result().export(tmp_path / "out/labelled.ply")  # an earlier run's result is not its scan
     np.testing.assert_array_equal(read_scan(tmp_path).colors, COLORS)
     ply(tmp_path / "fused.ply")
     scan = read_scan(tmp_path)

@@ -15,6 +15,7 @@ import numpy as np
 from sceneseg.core.files import atomic_path
 from sceneseg.io.checks import FormatError, check_count, reading, truncated
 
+FORMAT_COMMENT = "sceneseg format_version 1"  # the first comment of every labelled PLY
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint",
           "f4": "float", "f8": "double"}  # fmt: skip
 _TYPES: dict[str, np.dtype] = (

@@ -17,6 +17,7 @@ from sceneseg.io.columns import to_colors
 from sceneseg.io.formats import colmap
 from sceneseg.io.mesh import checked_faces
 from sceneseg.io.objects import scan_from_object, to_array
+from sceneseg.io.ply import FORMAT_COMMENT
 from sceneseg.io.precision import check_precision
 
 # The module of `sceneseg.io.formats` that reads each extension. Of one scan in several formats, the first is read.
@@ -139,8 +140,17 @@ def _scans_in(folder: Path) -> list[Path]:
     return sorted({file.with_suffix(""): file for file in found}.values())
 
 
+def _is_labelled(path: Path) -> bool:
+    if path.suffix != ".ply":
+        return False
+    with path.open("rb") as file:
+        return FORMAT_COMMENT.encode() in file.read(100)
+
+
 def _only_scan(folder: Path, otherwise: Path | None = None) -> Path:
-    scans = _scans_in(folder) or ([otherwise] if otherwise else [])
+    """What an earlier run saved in the folder counts only if there is no other scan."""
+    found = _scans_in(folder)
+    scans = [scan for scan in found if not _is_labelled(scan)] or ([otherwise] if otherwise else found)
     if len(scans) == 1:
         return scans[0]
     if scans:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from sceneseg.core.errors import SceneSegError
 from sceneseg.core.scan import Scan
-from sceneseg.io.exports.ply import FORMAT_COMMENT
+from sceneseg.io.ply import FORMAT_COMMENT
 from sceneseg.io.read import read_scan
 
 # What the start of an export holds, for the formats in which scans come too.

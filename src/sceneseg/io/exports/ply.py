@@ -10,10 +10,8 @@ from sceneseg.core.labels import Labels
 from sceneseg.core.scan import Scan
 from sceneseg.io.columns import LABEL_FIELDS, RGB, carried_fields
 from sceneseg.io.exports.parts import Part, split_parts
-from sceneseg.io.ply import write_ply
+from sceneseg.io.ply import FORMAT_COMMENT, write_ply
 from sceneseg.io.writing import file_stem, printable
-
-FORMAT_COMMENT = "sceneseg format_version 1"
 
 
 def write_labelled(result: Labels, path: Path) -> None:
