@@ -10,7 +10,10 @@ Objects are done in turn, smallest first, and all are scored at the end.
 """
 
 import argparse
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +31,14 @@ GOAL, ACTIONS, CORNERS = 0.8, 8, 8
 FEWEST_POINTS = 100  # as in ScanNet's benchmark
 _CONTENT = 0.9  # the IoU at which the script goes on to the next object
 _SIDE = 400  # pixels of the canvas
-_SAMPLE = 3000  # points on which a lasso is tried before it is drawn
+_SAMPLE = 2500  # points of the object, of its surroundings and of what is farther off, on which lassos are tried
+_ADJUSTED = 4  # the best rough lassos, whose corners are then placed with care
+_STEPS = (60, 30, 15, 8, 4)  # pixels by which a corner is moved
 _ANGLES = [(turn, pitch) for pitch in (0, 40) for turn in range(0, 360, 45)] + [(0, 89)]  # degrees
 _DIRECTIONS = np.column_stack([wave(np.arange(16) * np.pi / 8) for wave in (np.cos, np.sin)])
 
 
-def lasso(places: np.ndarray) -> np.ndarray:
+def convex_outline(places: np.ndarray) -> np.ndarray:
     """A convex outline [k, 2] of at most `CORNERS` corners, around nearly all of `places`."""
     corners = (places[(places @ _DIRECTIONS.T).argmax(0)] + 1.5 * _DIRECTIONS) @ [1, 1j]
     corners = corners.tolist()
@@ -47,10 +52,13 @@ def lasso(places: np.ndarray) -> np.ndarray:
     return np.array([[corner.real, corner.imag] for corner in corners])
 
 
-def encloses(corners: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """bool [n]: which places a lasso holds."""
-    outwards = (np.roll(corners, -1, 0) - corners) @ [[0, -1], [1, 0]]
-    return (outwards @ places.T <= (outwards * corners).sum(1)[:, None]).all(0)
+def windings(starts: np.ndarray, ends: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """int8 [k, n]: what each of k edges adds to the winding number of each place."""
+    x, y = places.T
+    (x0, y0), (x1, y1) = (corners.astype(np.float32).T[..., None] for corners in (starts, ends))
+    is_left = (x1 - x0) * (y - y0) > (y1 - y0) * (x - x0)
+    upward = (y0 <= y).view(np.int8) - (y1 <= y).view(np.int8)
+    return upward * (is_left == (y1 > y0))
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
@@ -108,22 +116,29 @@ class Annotator:
 
     def next_stroke(self) -> dict | None:
         """The lasso that looks best, of those around what is missing, what is surplus and the whole object."""
-        mask, xyz = self.mask, self.drawing.xyz
-        free = ~self.overlay.reviewed[self.overlay.groups] & ~mask
-        near = np.square(xyz - self.center.astype(np.float32)).sum(1) < (2.6 * self.radius + 1) ** 2
-        rng = np.random.default_rng(self.used)
-        inside, outside = np.flatnonzero(mask | self.true), np.flatnonzero(near & free & ~self.true)
-        samples = [rng.choice(rows, min(len(rows), _SAMPLE), replace=False) for rows in (inside, outside)]
-        weights = np.concatenate(
-            [np.full(len(s), len(r) / max(len(s), 1)) for s, r in zip(samples, (inside, outside), strict=True)]
-        )
-        rows = np.concatenate(samples)
-        trial = Trial(xyz[rows], self.true[rows], mask[rows], free[rows], weights, ACTIONS - self.used)
+        mask, rng = self.mask, np.random.default_rng(self.used)
+        distances = np.linalg.norm(self.drawing.xyz - self.center.astype(np.float32), axis=1)
+        near = distances < 2.6 * self.radius + 1
+        trial = self._trial(mask, near, distances < self.radius, rng)
         discs = self.drawing.discs.where(np.flatnonzero(near[self.drawing.discs.rows]))
-        own = mask[discs.rows]
-        options = [option for view in self.views for option in trial.options(view, discs, own, rng)]
-        worth, stroke = max(options, key=lambda option: option[0], default=(0, None))
-        return stroke if worth > trial.worth(trial.mask) else None
+        rough = [each for view in self.views for each in trial.lassos(view, discs, mask[discs.rows], rng)]
+        rough.sort(key=lambda each: -each.worth)
+        best = max((each.adjusted() for each in rough[:_ADJUSTED]), key=lambda each: each.worth, default=None)
+        if best is None or best.worth <= trial.worth(trial.totals(trial.mask)):
+            return None
+        return best.request | {"corners": best.corners.tolist(), "radius": 0}
+
+    def _trial(self, mask: np.ndarray, near: np.ndarray, close: np.ndarray, rng: np.random.Generator) -> "Trial":
+        free = ~self.overlay.reviewed[self.overlay.groups] & ~mask
+        others = near & free & ~self.true
+        parts = [np.flatnonzero(part) for part in (mask | self.true, others & close, others & ~close) if part.any()]
+        samples = [rng.choice(part, min(len(part), _SAMPLE), replace=False) for part in parts]
+        counts = np.array([len(sample) for sample in samples])
+        weights = np.repeat([len(part) for part in parts] / counts, counts)
+        rows = np.concatenate(samples)
+        true = self.true[rows]
+        weights = np.column_stack([weights * true, weights * ~true]).astype(np.float32)
+        return Trial(self.drawing.xyz[rows], true, mask[rows], free[rows], weights, ACTIONS - self.used)
 
     def run(self) -> None:
         self.select()
@@ -142,43 +157,82 @@ class Trial:
     true: np.ndarray
     mask: np.ndarray
     free: np.ndarray  # those that a stroke may add
-    weights: np.ndarray
+    weights: np.ndarray  # [n, 2]: for how many points of the object, and of others, each stands
     left: int  # actions
 
-    def worth(self, mask: np.ndarray) -> float:
-        """IoU, in which surplus counts for less while there are actions left to trim it."""
-        surplus = self.weights[mask & ~self.true].sum() * (1 if self.left <= 3 else 0.4)
-        return float(self.weights[mask & self.true].sum() / (self.weights[self.true].sum() + surplus))
+    def totals(self, mask: np.ndarray) -> np.ndarray:
+        """[2]: the right and the surplus points of a mask."""
+        return mask @ self.weights
 
-    def options(self, view: dict, discs: Discs, own: np.ndarray, rng: np.random.Generator) -> list[tuple[float, dict]]:
+    @cached_property
+    def _size(self) -> float:
+        return float(self.totals(self.true)[0])
+
+    def worth(self, totals: np.ndarray) -> np.ndarray:
+        """IoU, from `totals` [..., 2]. Surplus counts for less while there are actions left to trim it."""
+        return totals[..., 0] / (self._size + totals[..., 1] * (1 if self.left <= 3 else 0.4))
+
+    def lassos(self, view: dict, discs: Discs, own: np.ndarray, rng: np.random.Generator) -> Iterator["Lasso"]:
+        """For each kind of stroke, the best of a few convex lassos. `own` marks the selection's discs."""
         seen = View.read({"view": view})
-        places = seen.camera.project(self.xyz)[0] + 0.5
+        places = (seen.camera.project(self.xyz)[0] + 0.5).astype(np.float32)
         whole = sight.Stroke(np.array([[0, 0], [_SIDE, 0], [_SIDE, _SIDE], [0, _SIDE]], float), 0)
         on_canvas = sight.under_stroke(self.xyz, whole, seen.camera, discs, None)
         in_sight = sight.under_stroke(self.xyz, whole, seen.camera, discs, own | (discs.xyz[:, 2] <= seen.cut))
         addable = self.free & (self.xyz[:, 2] <= seen.cut)
-        missing, surplus = self.true & addable, self.mask & ~self.true & on_canvas
-        plans = [("add", False, missing & in_sight), ("add", True, missing), ("remove", True, surplus)]
-        options = []
-        for mode, through, wanted in [*plans, ("keep", True, self.true & self.mask)]:
-            for corners in self._outlines(places[wanted], rng, parts=mode != "keep"):
-                under = on_canvas & encloses(corners, places)
-                if mode == "add":
-                    mask = self.mask | (under & addable & (through | in_sight))
-                else:
-                    mask = self.mask & (under if mode == "keep" else ~under)
-                stroke = {"mode": mode, "through": through, "corners": corners.tolist(), "radius": 0, "view": view}
-                options.append((self.worth(mask), stroke))
-        return options
+        for mode, through, reached in [
+            ("add", False, addable & in_sight),
+            ("add", True, addable & on_canvas),
+            ("remove", True, self.mask & on_canvas),
+            ("keep", True, self.mask & on_canvas),
+        ]:
+            wanted = places[reached & (self.true != (mode == "remove"))]
+            if not len(wanted):
+                continue
+            start = self.totals(self.mask) * (mode != "keep")
+            gains = self.weights[reached] * (-1 if mode == "remove" else 1)
+            request = {"mode": mode, "through": through, "view": view}
+            groups = [wanted] if mode == "keep" else [wanted, *_parts(wanted, rng)]
+            lassos = (Lasso(self, request, convex_outline(group), places[reached], gains, start) for group in groups)
+            yield max(lassos, key=lambda each: each.worth)
 
-    def _outlines(self, places: np.ndarray, rng: np.random.Generator, parts: bool) -> list[np.ndarray]:
-        """Lassos around all of `places` and, if `parts`, around those near a few of them."""
-        groups = [places] if len(places) else []
-        if parts and len(places) > 10:
-            for share in (0.7, 0.5, 0.3, 0.15):
-                distances = np.linalg.norm(places - rng.choice(places), axis=1)
-                groups.append(places[distances.argsort()[: int(share * len(places))]])
-        return [lasso(group) for group in groups]
+
+def _parts(places: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """The places around a few of them."""
+    for share in (0.6, 0.25) if len(places) > 10 else ():
+        distances = np.linalg.norm(places - rng.choice(places), axis=1)
+        yield places[distances.argsort()[: int(share * len(places))]]
+
+
+@dataclass(frozen=True)
+class Lasso:
+    """A stroke that is being tried."""
+
+    trial: Trial
+    request: dict
+    corners: np.ndarray  # [k, 2]
+    places: np.ndarray  # [n, 2], of the points that it can reach
+    gains: np.ndarray  # [n, 2], what each adds to the totals if it is enclosed
+    start: np.ndarray  # [2], the totals if none is
+
+    @cached_property
+    def worth(self) -> float:
+        enclosed = windings(self.corners, np.roll(self.corners, -1, 0), self.places).sum(0, dtype=np.int8) != 0
+        return float(self.trial.worth(self.start + enclosed @ self.gains))
+
+    def adjusted(self) -> "Lasso":
+        """With each corner moved in turn to where it does most good, in ever smaller steps. It may turn concave."""
+        corners = self.corners.copy()
+        edges = windings(corners, np.roll(corners, -1, 0), self.places)  # from each corner to the next
+        for step, index in product(_STEPS, range(len(corners))):
+            tried = corners[index] + step * np.vstack([[0, 0], _DIRECTIONS[::2]])
+            arriving = windings(corners[None, index - 1], tried, self.places)
+            leaving = windings(tried, corners[None, (index + 1) % len(corners)], self.places)
+            turns = edges.sum(0, dtype=np.int8) - edges[index - 1] - edges[index] + arriving + leaving
+            is_plain = ((turns == 0) | (turns == 1)).all(1)  # no loop of it holds a point
+            best = (self.trial.worth(self.start + (turns == 1) @ self.gains) * is_plain).argmax()
+            corners[index], edges[index - 1], edges[index] = tried[best], arriving[best], leaving[best]
+        return replace(self, corners=corners)
 
 
 def annotate(result: sceneseg.Result, instance: np.ndarray) -> np.ndarray:
