@@ -226,6 +226,14 @@ def test_two_programs_lose_nothing(tmp_path):
         two.rename(2, "lost")
 
 
+def test_a_proposal_leaves_what_another_program_has_made_since(tmp_path):
+    one, two = Editor(KnownScene(JOINED[1:]), tmp_path), Editor(KnownScene(JOINED[1:]), tmp_path)
+    both = labelled(JOINED).objects[0]
+    first = one.rename(one.pick(STOOL), "first")
+    assert np.array_equal(two.rename(both, "second").mask, both.mask & ~first.mask)
+    assert np.array_equal(two.pick(STOOL).mask, first.mask) and two.pick(STOOL).name == "first"
+
+
 def test_an_edit_that_cannot_be_written_is_not_made(tmp_path, monkeypatch):
     editor = Editor(KnownScene(), tmp_path)
 
@@ -385,6 +393,8 @@ def test_a_meshs_faces_follow_its_vertices():
         (lambda editor: editor.pick((50, 0, 0)), "from the scan"),
         (lambda editor: editor.split(0, TABLE), "not on the cabinet"),
         (lambda editor: editor.merge(0, 0), "already"),
+        (lambda editor: editor.paint(1, remove=TRUE["stool"]), "leave nothing"),
+        (lambda editor: editor.paint(WALLS, remove=ROOM.instance < 0), "leave nothing"),
         (lambda editor: editor.save(), "no folder"),
     ],
 )

@@ -17,6 +17,7 @@ from known_scene import ROOM, TRUE, KnownScene, labelled
 from labelled_rooms import two_boxes
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from two_rooms import two_rooms
 
 from sceneseg import Editor, SceneSegError, load_result, read_scan
 from sceneseg.viewer.server import Server
@@ -112,6 +113,11 @@ class Tab:
         shot = self.page.screenshot(clip={"x": x - reach, "y": y - reach, "width": 2 * reach, "height": 2 * reach})
         return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int).reshape(-1, 3)
 
+    def pink(self, point):
+        """The share of the pixels around a point that show the selection."""
+        red, green, blue = self.pixels(point).T
+        return ((red > green + 25) & (blue > green + 25)).mean()
+
     def says(self, text):
         expect(self["#message"]).to_contain_text(text)
 
@@ -167,6 +173,10 @@ def test_a_piece_of_wall_is_never_all_walls(view):
     tab.look([1.2, 2.5, 1.5], [1.2, 0, 1.5])
     tab.click([1.15, 0, 1.45])
     expect(tab["#review"]).to_have_text("a proposal")
+    assert tab.pink([1.15, 0, 1.45]) > 0.9
+    tab.press("Escape")
+    assert tab.pink([1.15, 0, 1.45]) == 0
+    tab.click([1.15, 0, 1.45])
     tab.click([2, 0, 1.5], "Shift")
     tab.click([2, 0, 1.5], "Control")
     tab.enter("#name", NAME)
@@ -181,8 +191,11 @@ def test_a_piece_of_wall_is_never_all_walls(view):
     tab.button("Merge")
     tab.click([2, 0, 1.5])
     tab.says("That is no object")
-    tab.press("Escape", "Control+z")  # straight after Enter in the Name box, too
-    tab.says("Undone: rename wall to poster")
+    tab.press("Escape")
+    tab.enter("#name", "map")
+    tab.press("Control+z")  # straight after Enter in the Name box
+    tab.says("Undone: rename poster to map")
+    expect(tab["#name"]).to_have_value("poster")
 
 
 def test_brush_lasso_and_box_part_what_the_model_joined(view):
@@ -203,8 +216,8 @@ def test_brush_lasso_and_box_part_what_the_model_joined(view):
     tab.enter("#name", "stool")
     assert np.array_equal(mask_of(editor, "stool"), TRUE["stool"])
 
-    tab["#through"].uncheck()
-    tab.press("b", "5")
+    tab.press("t", "b", "5")
+    expect(tab["#through"]).not_to_be_checked()
     tab.drag([2.2, 1.7, 0.74], STOOL)
     tab.says("Left alone, as reviewed")
     new = mask_of(editor, "object")
@@ -233,24 +246,28 @@ def test_tabs_share_the_labels_and_nothing_else(view, visit):
 
 
 def test_the_selection_shows_through_and_what_is_hidden_is_said(view):
-    def is_pink(point):
-        red, green, blue = tab.pixels(point).T
-        return ((red > green + 25) & (blue > green + 25)).mean()
+    def shows_the_room():
+        stage = tab["#stage"].bounding_box()
+        corners = map(tab.place, [(0, 0, 0), (3.6, 0, 2), (0, 2.9, 2), (3.6, 2.9, 0)])
+        return all(0 < x - stage["x"] < stage["width"] and 0 < y - stage["y"] < stage["height"] for x, y in corners)
 
     tab, _ = view(KnownScene())
-    stage = tab["#stage"].bounding_box()
-    for x, y in map(tab.place, [(0, 0, 0), (3.6, 0, 2), (0, 2.9, 2), (3.6, 2.9, 0)]):
-        assert 0 < x - stage["x"] < stage["width"] and 0 < y - stage["y"] < stage["height"]
+    assert shows_the_room()
     expect(tab["#tags"]).to_contain_text("table")
     tab.choose(0)
-    assert is_pink(CABINET - [0, 0, 0.1]) > 0.9
+    assert tab.pink(CABINET - [0, 0, 0.1]) > 0.9
     tab.choose(2)
     tab.look([2, 7, 2.2], [2, 1.85, 0.74])
-    assert 0.3 < is_pink(TABLE) < 0.6
+    assert 0.3 < tab.pink(TABLE) < 0.6
     expect(tab["#tags span"]).to_have_text(["table 2"])
+    from_above(tab)
+    tab["#cut"].press("Home")  # down to the floor
+    assert tab.pink(TABLE) > 0.9
 
+    tab.look([2, 7, 2.2], [2, 12, 2])
     tab.press("Escape")
     tab.button("Whole room")
+    assert shows_the_room()
     tab.page.get_by_label("table", exact=True).uncheck()
     tab.button("Photo")
     expect(tab["#hidden-note"]).to_contain_text("Hidden: table.")
@@ -261,10 +278,15 @@ def test_the_selection_shows_through_and_what_is_hidden_is_said(view):
     expect(tab["#tags span"]).to_have_text(["table"])
 
 
-def test_the_list_follows_the_scene_and_filters(view):
+def many_stools():
+    """42 of them, then a table."""
     x, y, z = ROOM.points.T
     tiles = [("stool", (z < 0.02) & (x // 0.4 == i) & (y // 0.4 == j)) for i in range(1, 8) for j in range(1, 7)]
-    tab, _ = view(labelled([*tiles, ("table", TRUE["table"])]))
+    return labelled([*tiles, ("table", TRUE["table"])])
+
+
+def test_the_list_follows_the_scene_and_filters(view):
+    tab, _ = view(many_stools())
     from_above(tab)
     row = tab['#objects [data-id="42"]']
     expect(row).not_to_be_in_viewport()
@@ -275,6 +297,65 @@ def test_the_list_follows_the_scene_and_filters(view):
     tab["#filter"].fill("7")
     expect(tab["#objects [data-id]"]).to_have_count(2)  # with the selection
     assert not re.search(r"\.\d{3}", tab["body"].inner_text())
+    facts, name = tab["#facts"].bounding_box(), tab["#name"].bounding_box()
+    assert facts["y"] + facts["height"] <= name["y"] and not tab["#name"].get_attribute("title")  # nothing covers them
+
+
+def test_a_search_opens_at_its_best_match_and_next_goes_on_after_a_deletion(view):
+    tab, _ = view(many_stools())
+    matches = tab["#matches li"]
+    tab.enter("#sentence", "stools")
+    matches.nth(19).click()
+    expect(matches.first).not_to_be_in_viewport()
+    tab.enter("#sentence", "stool")
+    expect(matches.first).to_be_in_viewport()
+    tab.choose(20)
+    tab.press("Delete", "n")
+    expect(tab["#subject"]).to_have_text("stool 21")
+    tab.press("Enter")
+    tab.says("Accepted stool 21.")
+    expect(tab["#subject"]).to_have_text("stool 22")
+
+
+def test_an_edit_is_drawn_and_listed_without_touching_the_rest(view):
+    def is_green(point):
+        red, green, _ = tab.pixels(point).mean(0)
+        return green > red + 20
+
+    tab, _ = view(KnownScene())
+    from_above(tab)
+    tab["#names"].uncheck()
+    tab.button("Reviewed")
+    tab.click(TABLE)
+    untouched = tab['#objects [data-id="0"]'].element_handle()
+    tab.page.evaluate("""() => {
+        const gl = document.querySelector("#scan").getContext("webgl2");
+        window.sent = 0;
+        for (const name of ["bufferData", "bufferSubData"]) {
+            const send = gl[name].bind(gl);
+            gl[name] = (...values) => {
+                sent += values.find(ArrayBuffer.isView).length;
+                send(...values);
+            };
+        }
+    }""")
+    tab.enter("#name", "desk")
+    tab.press("Escape")
+    assert is_green(TABLE) and not is_green(CABINET - [0, 0, 0.01])
+    assert 0 < tab.page.evaluate("sent") < len(ROOM.points) / 2 and untouched.evaluate("(row) => row.isConnected")
+    expect(tab["#objects .name"]).to_have_text(["cabinet", "stool", "desk", "picture", "wall", "floor"])
+    tab.button("Undo")
+    assert not is_green(TABLE)
+
+
+def test_rooms_and_openings_are_shown(view):
+    tab, _ = view(two_rooms())
+    expect(tab["#objects .group"]).to_contain_text(["bedroom 0 · 12", "kitchen 1 · 7.5"])
+    tab["#rooms"].check()
+    expect(tab["#tags .room"]).to_contain_text(["bedroom", "kitchen"])
+    expect(tab["#tags .opening"]).to_have_count(3)
+    expect(tab["#tags"]).to_contain_text(re.compile(r"window 1\.[34]\d m"))
+    assert (abs(tab.pixels([1.7, 3, 0.9], reach=6) - [242, 193, 78]).max(1) < 20).any()  # the window's lower edge
 
 
 def test_search_vocabulary_and_export(view, tmp_path):
@@ -298,7 +379,7 @@ def test_everything_is_reviewed_only_when_it_is(view):
     result = labelled(JOINED)
     tab, editor = view(replace(result, semantic=np.where(TRUE["picture"], -1, result.semantic).astype(np.int32)))
     tab.press(*["Enter"] * 5)
-    expect(tab["#subject"]).to_have_text("All unlabelled points")
+    expect(tab["#subject"]).to_have_text("All unlabelled")
     expect(tab["#tally"]).to_have_text("4 of 5 reviewed")
     tab.press("Delete", "n")
     tab.says("Everything is reviewed")

@@ -98,7 +98,7 @@ def test_a_thing_under_a_table_is_seen_from_the_side():
     assert np.linalg.norm(discs.xyz[disc] - target) < 0.25
 
 
-def test_a_page_gets_only_the_codes_that_changed(actions):
+def test_a_page_gets_only_what_has_changed(actions):
     def numbers(text):
         return np.frombuffer(base64.b64decode(text), "<u4")
 
@@ -106,10 +106,20 @@ def test_a_page_gets_only_the_codes_that_changed(actions):
     assert actions.run("state", {"version": first["version"]})["state"]["labels"] is None
     actions.run("rename", {"item": TABLE, "name": "desk"})
     later = actions.run("delete", {"item": {"id": 1}, "version": first["version"]})["state"]["labels"]
+    assert [entry["name"] for entry in later["items"]] == ["desk"] and later["ids"] == [0, 2, 3, -2, -3]
+    assert "rooms" in first and "rooms" not in later
     codes = numbers(first["codes"]).copy()
     codes[numbers(later["at"])] = numbers(later["codes"])
     assert np.array_equal(codes, numbers(actions.run("state", {})["state"]["labels"]["codes"]))
     assert (TRUE["table"] | TRUE["stool"])[actions.session.listing.drawing.rows[numbers(later["at"])]].all()
+    restored = actions.run("undo", {"version": later["version"]})["state"]["labels"]
+    assert restored["items"] == [first["items"][1]] and restored["ids"] == first["ids"]
+
+
+def test_every_format_is_described(actions):
+    formats = actions.session.describe()["formats"]
+    assert [each["name"] for each in formats] == list(FORMATS)
+    assert all(len(each["text"].split()) > 3 for each in formats)
 
 
 def test_the_folder_loads_as_the_viewer_shows_it_without_a_save(tmp_path):

@@ -118,16 +118,14 @@ class Edits:
             if not len(item.indices):
                 raise SceneSegError(f"There are no points to make an object of. {self.summary}".strip())
             return item
-        if item.id < -1:
-            if len(removed) == len(item.indices) and not len(added):
-                raise SceneSegError(f"That would leave nothing of the {item.name}. Delete it instead.")
-            self._commit(f"{verb} {item.name}", item, [Change(added, item.name), *self._release(removed, item)], spared)
-            return self._overlay.item(item.id)
         own, left = self._rows_of(item)
         kept = own[~np.isin(own, removed, kind="table")]
-        rows = np.sort(np.concatenate([kept, added]), kind="stable")
-        if not len(rows):
+        if not len(kept) and not len(added):
             raise SceneSegError(f"That would leave nothing of the {item.name}. Delete it instead.")
+        if item.id < -1:
+            self._commit(f"{verb} {item.name}", item, [Change(added, item.name), *self._release(removed, item)], spared)
+            return self._overlay.item(item.id)
+        rows = np.sort(np.concatenate([kept, added]), kind="stable")
         name = self._object_name(item)
         reviewed = name != UNNAMED or (item.id >= 0 and self.is_reviewed(item))
         change = Change(rows, name, self._id_for(item), reviewed, float(reviewed))

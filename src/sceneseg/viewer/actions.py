@@ -1,6 +1,5 @@
 """What a page can ask for. Each action takes the page's request, and answers with a message and what to select."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -25,6 +24,11 @@ _MATCHES = 20
 _ABOVE = 0.25  # metres over an object that are shown with it, where a part that it lacks may be
 _LARGEST_PAGE = 16_384  # pixels
 _LISTED = 8  # classes that a message names
+_ACTIONS = (
+    *("state", "focus", "tags", "find", "suggest", "unlisted"),
+    *("click", "stroke", "merge", "rename", "delete", "undo", "redo"),
+    *("vocabulary", "model", "save", "retry"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +76,15 @@ class Actions:
         self.session = session
         self._proposals: dict[int, SceneObject] = {}
         self._tokens = count()
-        actions = self.click, self.stroke, self.rename, self.merge, self.delete, self.undo, self.redo, self.unlisted
-        actions += self.find, self.suggest, self.focus, self.tags, self.vocabulary, self.model, self.save, self.retry  # type: ignore[assignment]
-        self._by_name: dict[str, Callable[[Json], Json]] = {action.__name__: action for action in actions}
-        self._by_name["state"] = lambda _: {}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._by_name
+        return name in _ACTIONS
 
     def run(self, name: str, request: Json) -> Json:
         """The answer, with the labels that the page lacks. What goes wrong becomes its message."""
         session = self.session
         try:
-            answer = self._by_name[name](request)
+            answer = getattr(self, name)(request)
         except Exception as error:
             answer = _said(explain(error), tone="bad")
         if session.is_open and name != "state":
@@ -151,6 +151,10 @@ class Actions:
         disc = sight.disc_at(discs, shown, view.camera, _numbers(request["place"]).reshape(2))
         return None if disc is None else int(discs.rows[disc])
 
+    def state(self, request: Json) -> Json:
+        """Nothing but what every answer brings."""
+        return {}
+
     def focus(self, request: Json) -> Json:
         """Where to look from to see an item or, given a place, the point there."""
         view, discs = View.read(request), self.session.listing.drawing.discs
@@ -200,9 +204,8 @@ class Actions:
         editor, view, mode = self.session.editor, View.read(request), request["mode"]
         item = self._item(request) if mode == "select" else self._selected(request)
         on_itself = mode in ("remove", "split")  # the selection shows through what is before it
-        row = self._row_at(
-            view, self._own(item) if item and on_itself and item.id >= -1 else self._shown(view, item), request
-        )
+        clickable = self._own(item) if item and on_itself and item.id >= -1 else self._shown(view, item)
+        row = self._row_at(view, clickable, request)
         if mode == "select" or item is None:
             return {"select": None if row is None else self._reference(editor.pick(editor.scan.points[row]))}
         if row is None or (on_itself and not item.mask[row]):
@@ -218,33 +221,36 @@ class Actions:
 
     def stroke(self, request: Json) -> Json:
         """`mode` is "add", "new", "remove", "keep" or "split". With `through`, hidden points count too."""
-        editor, view, mode, drawing = (
-            self.session.editor,
-            View.read(request),
-            request["mode"],
-            self.session.listing.drawing,
-        )
+        editor, view, mode = self.session.editor, View.read(request), request["mode"]
         stroke = sight.Stroke(_numbers(request["corners"]).reshape(-1, 2), float(np.clip(request["radius"], 0, 1000)))
-        through = request.get("through") or mode == "keep"
-        if mode in ("add", "new"):
-            item = None if mode == "new" else self._selected(request)
-            hiding = None if through else self._shown(view, item)
-            rows = np.flatnonzero(sight.under_stroke(drawing.xyz, stroke, view.camera, drawing.discs, hiding))
-            with editor.state.lock:
-                rows = rows[view.shows(drawing.xyz.take(rows, 0), editor.state.overlay.owner_of(rows))]
+        through = bool(request.get("through")) or mode == "keep"
+        item = None if mode == "new" else self._selected(request)
+        if item is None or mode == "add":
+            rows = self._shown_under(stroke, view, item, through)
             painted = editor.paint(item, add=rows, take_reviewed=not request.get("protect", True))
             if item is None:
                 return self._edited(painted, f"Made {_title(painted)}. Give it a name.")
             return self._reshaped(item, painted)
-        item = self._selected(request)
-        is_surface, xyz = item.id < -1, drawing.xyz.take(item.indices, 0)
-        hiding = None if through else self._shown(view, item) if is_surface else self._own(item)
-        under = sight.under_stroke(xyz, stroke, view.camera, drawing.discs, hiding)
-        if is_surface:
-            under &= xyz[:, 2] <= view.cut
+        under = self._own_under(stroke, view, item, through)
         if mode == "split":
             return self._split(editor.split(item, rows=item.indices[under])[0])
         return self._reshaped(item, editor.paint(item, remove=item.indices[~under if mode == "keep" else under]))
+
+    def _shown_under(self, stroke: sight.Stroke, view: View, item: SceneObject | None, through: bool) -> np.ndarray:
+        """The rows under a stroke, but for those that are cut off or hidden."""
+        drawing, state = self.session.listing.drawing, self.session.editor.state
+        hiding = None if through else self._shown(view, item)
+        rows = np.flatnonzero(sight.under_stroke(drawing.xyz, stroke, view.camera, drawing.discs, hiding))
+        with state.lock:
+            return rows[view.shows(drawing.xyz.take(rows, 0), state.overlay.owner_of(rows))]
+
+    def _own_under(self, stroke: sight.Stroke, view: View, item: SceneObject, through: bool) -> np.ndarray:
+        """bool, for each of an item's rows. An object shows through other things and the cut; a surface does not."""
+        drawing, is_surface = self.session.listing.drawing, item.id < -1
+        xyz = drawing.xyz.take(item.indices, 0)
+        hiding = None if through else self._shown(view, item) if is_surface else self._own(item)
+        under = sight.under_stroke(xyz, stroke, view.camera, drawing.discs, hiding)
+        return under & (xyz[:, 2] <= view.cut) if is_surface else under
 
     def _reshaped(self, before: SceneObject, after: SceneObject) -> Json:
         change = len(after.indices) - len(before.indices)
@@ -266,7 +272,7 @@ class Actions:
 
     def rename(self, request: Json) -> Json:
         item = self.session.editor.rename(self._selected(request), request["name"])
-        return self._edited(item, f"Accepted as {item.name}.")
+        return self._edited(item, f"Accepted {_title(item)}.")
 
     def delete(self, request: Json) -> Json:
         self.session.editor.delete(item := self._selected(request))

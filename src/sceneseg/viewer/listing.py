@@ -61,10 +61,28 @@ def describe_structure(structure: Structure, frame: Frame) -> Json:
     return {"rooms": rooms, "openings": openings}
 
 
+class Versioned:
+    """A dictionary that knows in which version each of its values last changed."""
+
+    def __init__(self) -> None:
+        self._values: dict = {}
+        self._versions: dict = {}
+
+    def replace(self, values: dict, version: int) -> None:
+        self._versions = {
+            key: self._versions[key] if key in self._values and self._values[key] == value else version
+            for key, value in values.items()
+        }
+        self._values = values
+
+    def since(self, version: int) -> dict:
+        return {key: value for key, value in self._values.items() if self._versions[key] > version}
+
+
 class Listing:
     """A vertex's code is twice its item's slot, plus one if it is reviewed. An item keeps its slot for good.
 
-    Each update has a version, so that a page is sent only the codes that have changed since the one that it has.
+    Each update has a version, so that a page is sent only the codes, items and totals that it lacks.
     """
 
     def __init__(self, drawing: Drawing) -> None:
@@ -75,17 +93,20 @@ class Listing:
         self._codes, self._changed = np.zeros((2, len(drawing.rows)), np.uint32)  # by vertex; the latter a version
         self._colors: dict[str, list[int]] = {}
         self._entries: dict[int, tuple[SceneObject, Json]] = {}
-        self._seen: tuple | None = None
-        self._table: Json = {}
+        self._items, self._totals = Versioned(), Versioned()
+        self._seen_version: int | None = None  # of the overlay
+        self._seen_structure: Structure | None = None
+        self._outlines: Json = {}  # of its rooms and openings
 
     def update(self, overlay: Overlay) -> None:
         """The caller holds the editor's lock."""
-        seen = overlay.version, id(self.structure)
-        if seen == self._seen:
+        structure = self.structure  # another thread may replace it
+        if structure is not None and structure is not self._seen_structure:
+            self._seen_structure, self._entries = structure, {}
+            self._outlines = describe_structure(structure, self.drawing.frame)
+        elif overlay.version == self._seen_version:
             return
-        if self._seen is None or seen[1] != self._seen[1]:
-            self._entries = {}
-        self._seen, self.version = seen, self.version + 1
+        self._seen_version, self.version = overlay.version, self.version + 1
         slots = np.zeros(len(overlay.owners), np.uint32)
         for number, groups in overlay.members.items():
             slots[groups] = self.slots.setdefault(number, len(self.slots))
@@ -94,35 +115,36 @@ class Listing:
         self._changed[codes != self._codes], self._codes = self.version, codes
         discs = self.drawing.discs
         self.disc_owners = overlay.owners[groups] if discs.rows is self.drawing.rows else overlay.owner_of(discs.rows)
-        self._table = self._make_table(overlay)
+        self._update_table(overlay)
 
-    def _make_table(self, overlay: Overlay) -> Json:
+    def _update_table(self, overlay: Overlay) -> None:
         items = [overlay.item(number) for number in overlay.ids if number in overlay.members]
         self._add_colors(items)
         self._entries = {item.id: (item, self._entry(item)) for item in items}
         waiting = overlay.sizes(reviewed=False)
         unlisted = overlay.is_reviewed(self.drawing.discs.rows[self.disc_owners == -1])
-        table = {
-            "items": [entry | {"waiting": waiting[number]} for number, (_, entry) in self._entries.items()],
+        entries = {number: entry | {"waiting": waiting[number]} for number, (_, entry) in self._entries.items()}
+        totals = {
+            "ids": list(entries),
             "unlisted": waiting.get(-1, 0) if not unlisted.all() else 0,  # rows that are not drawn do not count
             "points": len(overlay.groups),
             "waiting": sum(waiting.values()),
-            "classes": overlay.classes,
+            "classes": list(overlay.classes),
             "slots": len(self.slots),
         }
-        return table | (describe_structure(self.structure, self.drawing.frame) if self.structure else {})
+        self._items.replace(entries, self.version)
+        self._totals.replace(totals | self._outlines, self.version)
 
     def _entry(self, item: SceneObject) -> Json:
         earlier, entry = self._entries.get(item.id, (None, {}))
         if earlier is item:
             return entry
-        color = self._colors[item.name]
-        in_room = self.structure is not None and item.id >= 0
+        structure = self._seen_structure if item.id >= 0 else None
         return describe(item, self.drawing.frame) | {
             "slot": self.slots[item.id],
-            "classColor": color,
+            "classColor": self._colors[item.name],
             "objectColor": object_colors([item.id])[0].tolist() if item.id >= 0 else list(UNLABELLED),
-            "room": int(self.structure.rooms_at(item.box.center[None])[0]) if in_room and self.structure else -1,
+            "room": -1 if structure is None else int(structure.rooms_at(item.box.center[None])[0]),
         }
 
     def _add_colors(self, items: list[SceneObject]) -> None:
@@ -144,4 +166,5 @@ class Listing:
         codes = (
             {"codes": packed(self._codes)} if whole else {"codes": packed(self._codes[changed]), "at": packed(changed)}
         )
-        return self._table | codes | {"version": self.version}
+        items = list(self._items.since(version).values())
+        return self._totals.since(version) | codes | {"items": items, "version": self.version}

@@ -43,16 +43,26 @@ export async function ask(action, request = {}) {
   return answer;
 }
 
+/** The codes of all vertices, or of those `at` some rising indices. */
+function takeCodes(codes, at) {
+  const [values, vertices] = [unpack(codes), at === undefined ? null : unpack(at)];
+  if (vertices) vertices.forEach((vertex, index) => (store.codes[vertex] = values[index]));
+  else store.codes.set(values);
+  store.changed = vertices;
+}
+
 function takeState({ labels, ...server }, answer) {
   if (server.key !== store.drawing.key) return location.reload(); // another run, or another frame
   if (JSON.stringify(server) !== JSON.stringify(store.server)) set({ server });
   if (!labels || labels.version <= (store.labels?.version ?? 0)) return;
-  const codes = unpack(labels.codes);
-  if (labels.at === undefined) store.codes.set(codes);
-  else unpack(labels.at).forEach((vertex, index) => (store.codes[vertex] = codes[index]));
-  store.items = new Map(labels.items.map((entry) => [entry.id, entry]));
+  const { codes, at, items, ...totals } = labels;
+  takeCodes(codes, at);
+  const merged = { ...store.labels, ...totals };
+  const changed = new Map(items.map((entry) => [entry.id, entry]));
+  merged.items = merged.ids.map((id) => changed.get(id) ?? store.items.get(id));
+  store.items = new Map(merged.items.map((entry) => [entry.id, entry]));
   const isGone = store.selection && !entryOf(store.selection) && !("select" in answer);
-  set({ labels, matches: store.matches.filter(entryOf), ...(isGone && { selection: null, awaited: null }) });
+  set({ labels: merged, matches: store.matches.filter(entryOf), ...(isGone && { selection: null, awaited: null }) });
 }
 
 let queue = Promise.resolve();

@@ -8,9 +8,14 @@ import { entryOf, isProposal, isReviewed, isSame, say, set, store, titleOf, UNNA
 
 const firstMode = (selection) => (selection && !selection.unlisted ? "add" : "new");
 
+const placeInList = (rows) => rows.findIndex((entry) => isSame(entry, store.selection));
+let latestPlace = 0; // of a selection in the list. Next goes on from there after a deletion
+
 function select(selection) {
   const mode = isSame(selection, store.selection) ? store.mode : firstMode(selection);
   set({ selection, mode, awaited: null, alone: store.alone && selection !== null });
+  const place = placeInList(listed());
+  if (place >= 0) latestPlace = place;
 }
 
 /** Send a request about the selection, and show its answer. */
@@ -42,10 +47,11 @@ async function show(reference) {
 
 async function showNext() {
   const rows = listed();
-  const start = rows.findIndex((entry) => isSame(entry, store.selection)) + 1;
+  const place = placeInList(rows);
+  const start = place >= 0 ? place + 1 : latestPlace;
   const next = [...rows.slice(start), ...rows.slice(0, start)].find((entry) => !isReviewed(entry));
   if (next) return show(next);
-  if (store.labels.waiting && (store.labels.unlisted || store.labels.items.some((entry) => entry.waiting))) {
+  if (store.labels.unlisted || store.labels.items.some((entry) => entry.waiting)) {
     return say("All that is listed is reviewed. Clear the filter to see the rest.", "warning");
   }
   say("Everything is reviewed.", "good");

@@ -2,7 +2,7 @@
 
 import { redo, run, search, setTool, undo, wholeRoom } from "./commands.js";
 import { $, element, swatch } from "./dom.js";
-import { set, store, UNLABELLED, watch } from "./store.js";
+import { GREY, set, store, UNLABELLED, watch } from "./store.js";
 
 const TURNING = "Right-drag turns; with Shift it moves.";
 const HINTS = {
@@ -48,7 +48,7 @@ function showLegend() {
     const only = element("button", { className: "link", ariaLabel: `Only ${name || "unlabelled"}` }, "only");
     only.onclick = () => set({ hidden: new Set(names.filter((other) => other !== name)) });
     const text = element("span", {}, name || "unlabelled");
-    return element("li", {}, element("label", {}, box, swatch(colors.get(name) ?? [150, 150, 150]), text), only);
+    return element("li", {}, element("label", {}, box, swatch(colors.get(name) ?? GREY), text), only);
   });
   $("#legend").replaceChildren(...(store.labels ? rows : []));
 

@@ -8,6 +8,17 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+/** As `replaceChildren`, but children that stay are not touched, so the browser need not lay them out again. */
+export function updateChildren(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let following = parent.firstChild;
+  for (const child of children) {
+    if (child === following) following = child.nextSibling;
+    else parent.insertBefore(child, following);
+  }
+}
+
 export function swatch(color) {
   const made = element("i", { className: "swatch" });
   made.style.background = `rgb(${color})`;

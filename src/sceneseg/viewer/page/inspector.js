@@ -8,6 +8,7 @@ import { entryOf, isProposal, isReviewed, say, store, titleOf, UNNAMED, watch } 
 const PAUSE = 250; // milliseconds that a selection must last before names are suggested for it
 let shownName = null; // which selection, under which name, the Name box was filled for
 let suggested = null; // which selection, of which size, the suggestions are for
+let offered = null; // the classes that the Name box completes
 let timer;
 
 function reviewText(entry) {
@@ -21,7 +22,7 @@ function showSelection() {
   $("#selection").hidden = !entry;
   $("#nothing").hidden = Boolean(entry);
   if (!entry) return (shownName = suggested = null);
-  const title = entry.unlisted ? "All unlabelled points" : entry.id < -1 ? `All ${entry.name}` : titleOf(entry);
+  const title = entry.unlisted ? "All unlabelled" : entry.id < -1 ? `All ${entry.name}` : titleOf(entry);
   $("#subject").textContent = title;
   $("#review").textContent = reviewText(entry);
   $("#review").className = `badge ${isReviewed(entry) ? "good" : "warning"}`;
@@ -76,8 +77,8 @@ export function connectInspector() {
     $("#isolate").ariaPressed = store.alone;
   });
   watch(["labels"], () => {
-    const names = store.labels?.classes ?? [];
-    if (names.length === $("#known-names").children.length) return;
-    $("#known-names").replaceChildren(...names.map((value) => element("option", { value })));
+    if (!store.labels || offered === store.labels.classes) return;
+    offered = store.labels.classes;
+    $("#known-names").replaceChildren(...offered.map((value) => element("option", { value })));
   });
 }

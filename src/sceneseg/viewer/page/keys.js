@@ -26,6 +26,7 @@ const KEYS = {
   h: commands.wholeRoom,
   i: commands.toggleAlone,
   p: togglePhoto,
+  t: () => set({ through: !store.through }),
   r: () => $("#name").focus(),
   "/": () => $("#sentence").select(),
   "?": () => $("#help").click(),

@@ -1,9 +1,11 @@
 // The left panel: the matches of a search, and the list of objects.
 
 import { choose, next } from "./commands.js";
-import { $, count, element, percent, sides, swatch } from "./dom.js";
+import { $, count, element, percent, sides, swatch, updateChildren } from "./dom.js";
 import { arrangement, groupOf, listed, UNLISTED } from "./order.js";
 import { entryOf, isReviewed, isSame, set, store, titleOf, watch } from "./store.js";
+
+let madeRows = new WeakMap(); // by entry, which stays the same object until its item changes
 
 function heading(entry) {
   const room = store.labels.rooms?.[entry.room];
@@ -25,6 +27,7 @@ function row(entry) {
   made.dataset.id = entry.id;
   made.classList.toggle("done", isReviewed(entry));
   made.classList.toggle("off", store.hidden.has(entry.name));
+  madeRows.set(entry, made);
   return made;
 }
 
@@ -32,9 +35,10 @@ function showList() {
   const hasRooms = store.labels?.rooms?.length > 0;
   const rows = listed().flatMap((entry, index, entries) => {
     const isFirst = index ? groupOf(entry) !== groupOf(entries[index - 1]) : true;
-    return isFirst && (hasRooms || !(entry.id >= 0)) ? [heading(entry), row(entry)] : [row(entry)];
+    const own = madeRows.get(entry) ?? row(entry);
+    return isFirst && (hasRooms || !(entry.id >= 0)) ? [heading(entry), own] : [own];
   });
-  $("#objects tbody").replaceChildren(...rows);
+  updateChildren($("#objects tbody"), rows);
   for (const button of document.querySelectorAll("[data-sort]")) button.ariaPressed = button.dataset.sort === arrangement.sort;
   markSelection();
 }
@@ -85,6 +89,7 @@ export function connectList() {
   }
   $("#next").onclick = next;
   $("#clear-matches").onclick = () => set({ matches: [] });
+  watch(["coloring", "hidden"], () => (madeRows = new WeakMap()));
   watch(["labels", "coloring", "hidden"], showList);
   watch(["selection"], revealSelection);
   watch(["labels"], showTally);

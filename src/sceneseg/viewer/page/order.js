@@ -1,6 +1,6 @@
 // Which items the list shows, and in which order. "Next" follows the same order.
 
-import { isReviewed, isSame, store } from "./store.js";
+import { GREY, isReviewed, isSame, store } from "./store.js";
 
 export const UNLISTED = "unlisted"; // the id of the row for unreviewed points of no item
 export const arrangement = { filter: "", waitingOnly: false, sort: "id", reversed: false };
@@ -26,6 +26,6 @@ export function listed() {
     return groupOf(a) - groupOf(b) || within;
   });
   const waiting = store.labels.unlisted;
-  if (waiting) entries.push({ id: UNLISTED, name: "unlabelled", points: waiting, waiting, classColor: [150, 150, 150] });
+  if (waiting) entries.push({ id: UNLISTED, name: "unlabelled", points: waiting, waiting, classColor: GREY });
   return entries.filter(isWanted);
 }

@@ -2,7 +2,7 @@
 
 import { camera } from "./camera.js";
 import { COLORINGS, fragment, MATCHED, PALETTE_WIDTH, SELECTED, SHOWN, SURFACE, VERTEX } from "./shaders.js";
-import { isHidden, isProposal, store } from "./store.js";
+import { GREY, isHidden, isProposal, store } from "./store.js";
 
 const STRIDE = 24; // bytes of a vertex, as in drawing.py
 const WIDEST = 40; // pixels: the greatest radius of a disc, as in sight.py
@@ -19,6 +19,7 @@ export class Renderer {
     this.images = new Map();
     this.palette = gl.createTexture();
     this.marks = new Uint8Array(vertices);
+    this.marked = []; // pairs of a proposal's vertices and their mark
 
     this.#fill(gl.createBuffer(), new Uint8Array(content, 0, vertices * STRIDE));
     gl.vertexAttribPointer(0, 3, gl.FLOAT, false, STRIDE, 0);
@@ -69,16 +70,27 @@ export class Renderer {
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAX_LEVEL, 2); // coarser levels mix the pieces of an atlas
   }
 
+  /** Send the stretch of `values` that holds some rising `vertices` to its buffer. */
+  #refill(buffer, values, vertices) {
+    if (!vertices.length) return;
+    const stretch = values.subarray(vertices[0], vertices.at(-1) + 1);
+    this.gl.bindBuffer(this.gl.ARRAY_BUFFER, buffer);
+    this.gl.bufferSubData(this.gl.ARRAY_BUFFER, stretch.byteOffset, stretch);
+  }
+
   updateCodes() {
-    this.#fill(this.codeBuffer, store.codes);
+    this.#refill(this.codeBuffer, store.codes, store.changed ?? [0, store.codes.length - 1]);
   }
 
   /** Mark the vertices of the proposals that are selected or found. */
   updateMarks() {
-    this.marks.fill(0);
-    for (const match of store.matches) for (const vertex of match.vertices ?? []) this.marks[vertex] = MATCHED;
-    for (const vertex of store.selection?.vertices ?? []) this.marks[vertex] = SELECTED;
-    this.#fill(this.markBuffer, this.marks);
+    const cleared = this.marked.map(([vertices]) => [vertices, 0]);
+    const found = store.matches.map((match) => [match.vertices, MATCHED]);
+    this.marked = [...found, [store.selection?.vertices, SELECTED]].filter(([vertices]) => vertices);
+    for (const [vertices, mark] of [...cleared, ...this.marked]) {
+      for (const vertex of vertices) this.marks[vertex] = mark;
+      this.#refill(this.markBuffer, this.marks, vertices);
+    }
   }
 
   /** Each slot's colour and flags. */
@@ -87,7 +99,7 @@ export class Renderer {
     const height = Math.ceil((store.labels?.slots ?? 1) / PALETTE_WIDTH);
     const palette = new Uint8Array(4 * PALETTE_WIDTH * height);
     const matched = new Set(store.matches.filter((match) => !isProposal(match)).map((match) => match.id));
-    palette.set([150, 150, 150, SURFACE | (isHidden(null) ? 0 : SHOWN)]);
+    palette.set([...GREY, SURFACE | (isHidden(null) ? 0 : SHOWN)]);
     for (const entry of store.items.values()) {
       const flags = SHOWN * !isHidden(entry) + SELECTED * (entry.id === store.selection?.id)
         + MATCHED * matched.has(entry.id) + SURFACE * (entry.id < 0);

@@ -22,6 +22,7 @@ uniform bool discs, hasSelection, selectionOnly;
 out vec4 color, tint;
 out vec3 place;
 out vec2 texel, kept; // whether it is shown, and whether also above the cut
+const vec3 PINK = vec3(1.0, 0.2, 0.8); // the selection
 
 void main() {
   int slot = int(code >> 1);
@@ -33,10 +34,11 @@ void main() {
 
   tint = vec4(entry.rgb, surface ? strength * strength * 0.6 : strength);
   if (coloring == 0) tint.a = 0.0;
-  if (hasSelection) tint.a *= 0.4; // the selection stands out, and what it may lack is seen in its own colours
+  // Beside a selection, tints are fainter, and those that could be taken for its own are left out.
+  if (hasSelection) tint.a *= 0.4 * smoothstep(0.35, 0.6, distance(tint.rgb, PINK));
   if (coloring == 3) tint = vec4((code & 1u) == 1u ? vec3(0.3, 0.8, 0.5) : vec3(0.95, 0.7, 0.3), strength);
   if (coloring == 4) tint = (flags & ${MATCHED}u) != 0u ? vec4(1.0, 0.7, 0.1, strength) : vec4(0.5, 0.5, 0.53, 0.45);
-  if (selected) tint = vec4(1.0, 0.2, 0.8, coloring == 0 ? 0.25 : 0.2 + 0.5 * strength);
+  if (selected) tint = vec4(PINK, coloring == 0 ? 0.25 : 0.2 + 0.5 * strength);
 
   color = photo;
   place = position;

@@ -6,6 +6,7 @@ export const store = {
   labels: null, // the items, rooms and counts
   items: new Map(), // by id
   codes: null, // for each vertex: twice its item's slot, plus one if it is reviewed
+  changed: null, // the vertices whose codes the latest answer changed; null for all
   selection: null, // {id} for an item; a proposal also has a token, its vertices and its box
   matches: [],
   awaited: null, // "merge" or "split", while it waits for its click
@@ -27,6 +28,7 @@ export const store = {
 };
 
 export const UNLABELLED = ""; // stands for the points of no item among the hidden classes
+export const GREY = [150, 150, 150]; // their colour
 export const UNNAMED = "object";
 
 const watchers = [];
