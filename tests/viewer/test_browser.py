@@ -28,6 +28,7 @@ FLAGS = (
     "--use-angle=swiftshader --enable-unsafe-swiftshader --disable-gpu-compositing --disable-quic --no-first-run "
     "--disable-sync --disable-background-networking --disable-component-update"
 )
+COMMAND = sys.executable, "-c", "from sceneseg.cli.app import main; main()"
 PATIENCE = 90_000  # milliseconds; the first run compiles kernels, and WebGL is drawn in software
 CABINET, STOOL, TABLE, PICTURE = map(ROOM.middle_of, TRUE)
 JOINED = [("table", TRUE["table"] | TRUE["stool"]), ("cabinet", TRUE["cabinet"])]  # and the picture is missed
@@ -425,7 +426,7 @@ def test_a_failed_download_is_reported_and_can_be_tried_again(visit, stack):
 
 def test_the_command_keeps_an_undo_through_a_kill_and_saves_when_its_terminal_closes(visit, stack, tmp_path):
     def start():
-        line = [sys.executable, "-c", "from sceneseg.cli.app import main; main()", "view", str(tmp_path), "--port=0"]
+        line = [*COMMAND, "view", str(tmp_path), "--port=0"]
         process = stack.enter_context(subprocess.Popen(line, stdout=subprocess.PIPE, text=True))
         stack.callback(process.kill)
         url = process.stdout.readline().removeprefix("Open ").strip()
@@ -443,6 +444,8 @@ def test_the_command_keeps_an_undo_through_a_kill_and_saves_when_its_terminal_cl
     expect(tab["#banner"]).to_contain_text("does not answer")
     tab.page.close()
     assert [item.name for item in load_result(tmp_path).objects] == ["table", "cabinet"]
+    subprocess.run([*COMMAND, "export", tmp_path, "-o", tmp_path / "exported.csv"], check=True)
+    assert "cabinet" in (tmp_path / "exported.csv").read_text()
 
     tab, process = start()
     tab.button("Redo")
