@@ -180,6 +180,14 @@ def test_in_a_scan_that_is_no_room_only_the_images_make_a_name_likely():
     assert Namer(surface, objects, eyes).name_probabilities(masks, ["table"])[1] > 3 * outside[1]
 
 
+def test_in_a_scan_that_is_no_room_the_ground_stays_floor():
+    surface, objects, eyes, truth = scene()
+    ground = truth == "floor"
+    eyes.parts[ground] = embed_prompts(eyes, ["plant"]) + 6 * embed_prompts(eyes, ["gravel"])
+    floor, plant = Namer(surface, objects, eyes, is_room=False).name_probabilities(ground[None], ["floor", "plant"])[0]
+    assert floor > plant
+
+
 def test_a_fast_analysis_loads_the_image_model_only_for_new_names():
     surface, objects, _, truth = scene()
     namer = blind(surface, objects, known_need_images=False)

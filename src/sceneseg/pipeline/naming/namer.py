@@ -194,10 +194,12 @@ class Namer:
         return Evidence(network, shapes, points, self.appearance.centered(subjects.embeddings), sources)
 
     def _posterior(self, subjects: _Subjects, candidates: Candidates, images: bool) -> Posterior:
-        weights = self.weights
-        if not self.is_room:
-            weights = replace(weights, network=_NO_ROOM * weights.network, size=_NO_ROOM * weights.size, other=1.0)
-        return Posterior.of(self._evidence(subjects, images), candidates, weights)
+        evidence = self._evidence(subjects, images)
+        if self.is_room:
+            return Posterior.of(evidence, candidates, self.weights)
+        # The ground outdoors is like a floor, so there the network still counts.
+        floor = evidence.network[:, [canonical(name) == "floor" for name in self.objects.classes]].sum(1, keepdims=True)
+        return Posterior.of(evidence, candidates, replace(self.weights, other=1.0), _NO_ROOM + (1 - _NO_ROOM) * floor)
 
     def _by_the_network(self, subjects: _Subjects, classes: Sequence[str]) -> np.ndarray:
         """[R, C]: the network's own probabilities of those of `classes` that it was taught; zero for the others."""

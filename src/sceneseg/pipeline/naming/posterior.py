@@ -79,15 +79,18 @@ class Posterior:
     image_logits: np.ndarray  # [R, N]
 
     @classmethod
-    def of(cls, evidence: Evidence, candidates: Candidates, weights: Weights) -> "Posterior":
+    def of(
+        cls, evidence: Evidence, candidates: Candidates, weights: Weights, trust: np.ndarray | float = 1.0
+    ) -> "Posterior":
+        """`trust` [R, 1] scales the weights of the network and of the sizes."""
         prior = _prior(candidates, weights)
         logits = evidence.image_logits(candidates.directions, weights)
         scores = np.pad(logits, ((0, 0), (0, 1))) + np.log(prior, dtype=np.float32)
-        scores += np.log(_network_ratios(evidence.network, candidates, weights))
+        scores += np.log(_network_ratios(evidence.network, candidates, weights, trust * weights.network))
         if evidence.shapes is None:
             scores[:, :-1] += np.float32(np.log(weights.piece_stuff)) * candidates.stuff
         else:
-            scores[:, :-1] += weights.size * _shape_log_ratios(evidence.shapes, candidates)
+            scores[:, :-1] += trust * weights.size * _shape_log_ratios(evidence.shapes, candidates)
         return cls(candidates, weights, prior, softmax(scores, 1) + np.float32(1e-30), logits)
 
     def background(self) -> np.ndarray:
@@ -164,7 +167,9 @@ def _familiarity(candidates: Candidates, weights: Weights) -> np.ndarray:
     return np.exp(weights.foreign * (candidates.similarity.max(1) - _FAMILIAR).clip(max=0))
 
 
-def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: Weights) -> np.ndarray:
+def _network_ratios(
+    probabilities: np.ndarray, candidates: Candidates, weights: Weights, exponent: np.ndarray | float
+) -> np.ndarray:
     """[R, N + 1]. A class has the ratio (P(class | mask) / P(class)) ** exponent; a name, that of classes like it.
 
     That is a kernel regression over the cosines of their texts, with one more class that always has the ratio 1.
@@ -174,7 +179,7 @@ def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: 
     merged = (probabilities @ membership(first, len(rows)).T)[:, rows >= 0]  # classes of one name count together
     rows = rows[rows >= 0]
     usual = priors.commonness([candidates.names[row] for row in rows])
-    ratios = (merged * usual.sum() / usual).astype(np.float32) ** weights.network
+    ratios = (merged * usual.sum() / usual).astype(np.float32) ** exponent
 
     similarity = np.pad(candidates.similarity[:, rows], ((0, 0), (0, 1)), constant_values=weights.unrelated)
     parents = look_up(candidates.class_rows, candidates.parent_classes)
@@ -183,7 +188,7 @@ def _network_ratios(probabilities: np.ndarray, candidates: Candidates, weights: 
     similarity[places] = np.maximum(similarity[places], _PARENT_SIMILARITY)
     kernel = softmax(similarity / weights.kernel_width, 1)
 
-    abstains = weights.abstention * (1 - merged.sum(1, keepdims=True)).clip(min=0) ** weights.network
+    abstains = weights.abstention * (1 - merged.sum(1, keepdims=True)).clip(min=0) ** exponent
     is_lacking = similarity.max(1) < _PARENT_SIMILARITY - 1e-6
     return np.hstack([ratios @ kernel[:, :-1].T + kernel[:, -1] + abstains * is_lacking, 1 + abstains])
 
