@@ -60,7 +60,7 @@ def _make_session(
     finish_save(path)
     is_result = (path / LABELS).is_file()
     if is_result and classes:
-        raise SceneSegError(f"--classes needs a scan, and {path} is a result. Change the vocabulary in the View tab.")
+        raise SceneSegError(f"--classes needs a scan, and {path} is a result. Use Name again on the page.")
     analysis = analysis.checked()
     with progress_bars(), stage("Reading"):
         saved = load_result(path) if is_result else None
