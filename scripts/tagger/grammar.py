@@ -7,7 +7,7 @@
     {kind a b}            words of this kind, about the current mention; other words are grammar
     {not ...}             what is said inside is denied
     {nouns ...} {s ...} {ing ...}   a plural name; a verb's third person; its participle
-    +many  +stated        flags of the current mention
+    +many  +stated ...    flags of the current mention
 
 Kinds, links and flags are those of sceneseg.pipeline.language.tags.
 """

@@ -34,6 +34,11 @@ class Batch(NamedTuple):
     parents: Tensor  # bool [B, W, W], all the right answers; none where the word needs no parent
 
 
+def low_precision() -> torch.autocast:
+    """Where the processor has bfloat16."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu.get_capabilities().get("avx512_bf16", False))
+
+
 def labels(words: list[Word]) -> tuple[np.ndarray, ...]:
     naming = [word.kind in (*MENTIONS, "continued") for word in words]
     links, flags = np.full(len(words), NO_LABEL), np.zeros((len(words), len(FLAGS)), np.float32)
@@ -59,7 +64,7 @@ def make_batches(sentences: list[list[Word]]) -> list[Batch]:
         by_length[len(words)].append(words)
     batches = []
     for length, group in by_length.items():
-        with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu.get_capabilities().get("avx512_bf16", False)):
+        with low_precision():
             features = load_sentence_model().word_features([[word.text for word in words] for words in group], LAYERS)
         columns = [np.stack(column) for column in (features, *zip(*map(labels, group), strict=True))]
         size = min(WORDS_IN_BATCH // length, 64)
@@ -91,7 +96,9 @@ def train(batches: list[Batch], epochs: int) -> Tagger:
         for index in torch.randperm(len(batches)).tolist():
             batch = batches[index]
             shown = torch.rand(*batch.kinds.shape, 1) > MASKED * (batch.kinds.shape[1] > 3)
-            value = loss(tagger(batch.features.float() * shown), batch) / WORDS_IN_BATCH
+            with low_precision():
+                logits = tagger(batch.features.float() * shown)
+            value = loss(Logits(*(part.float() for part in logits)), batch) / WORDS_IN_BATCH
             optimizer.zero_grad()
             value.backward()
             torch.nn.utils.clip_grad_norm_(tagger.parameters(), 1.0)
@@ -129,7 +136,7 @@ def main(count: int, epochs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=60_000)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--sentences", type=int, default=80_000)
+    parser.add_argument("--epochs", type=int, default=3)
     arguments = parser.parse_args()
     main(arguments.sentences, arguments.epochs)

@@ -10,6 +10,7 @@ from sceneseg.pipeline.language.resolver import Resolver
 
 PRESENT = 0.25  # the score from which a thing that is asked for by name alone counts as there
 ANOTHER = 0.6  # once one is there, others need this share of that
+OUTSHONE = 0.3  # and, with nothing else to go by, this share of the best one's score
 STATED = 0.01  # the same for a thing that the text says is there
 CORROBORATED = 0.5  # each remark that fits multiplies those thresholds by this
 FITTING = 0.4  # the least mean fit of the remarks, where all that fit are wanted
@@ -28,13 +29,17 @@ def answer(request: Request, catalog: Catalog) -> Answer:
     if not request.targets:
         return Answer(notes=request.notes)
     resolver = Resolver(request, catalog)
+    matches = [match for target in request.targets for match in _matches(target, request, resolver)]
+    notes = [*request.notes, *resolver.notes]
+    missing = 1 - max((match.chance for match in matches), default=0)
+    if request.fallback and missing > 0.5:
+        instead = answer(request.fallback, catalog)
+        matches += [match._replace(chance=missing * match.chance) for match in instead.matches]
+        notes += instead.notes
     best: dict[int, Match] = {}
-    for target in request.targets:
-        for match in _matches(target, request, resolver):
-            if match.region.id not in best or match.chance > best[match.region.id].chance:
-                best[match.region.id] = match
-    matches = sorted(best.values(), key=lambda match: -match.chance)
-    return Answer(matches, request.notes + tuple(dict.fromkeys(resolver.notes)))
+    for match in sorted(matches, key=lambda match: -match.chance):
+        best.setdefault(match.region.id, match)
+    return Answer(list(best.values()), tuple(dict.fromkeys(notes)))
 
 
 def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]:
@@ -52,6 +57,8 @@ def _matches(target: Thing, request: Request, resolver: Resolver) -> list[Match]
     relief = CORROBORATED ** (remarks * mean_fit)
     evidence = scores / max(target.nouns.values(), default=1) / relief
     listed = evidence >= PRESENT * (ANOTHER if evidence.max() >= PRESENT else 1)
+    if target.nouns and not remarks:
+        listed &= evidence >= OUTSHONE * evidence.max()
     if request.stated:
         listed |= (evidence >= STATED) & (belief >= 0.3 * belief.max())
     if not target.nouns and not resolver.is_anchored(target):  # "everything on the piano", with no piano

@@ -13,7 +13,18 @@ from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff
 from sceneseg.pipeline.language.purposes import is_need, things_for
 from sceneseg.pipeline.language.request import Relation, Request, Thing
 from sceneseg.pipeline.language.sentence_model import split_words
-from sceneseg.pipeline.language.tags import COLORS, FLAGS, KINDS, LINKS, MENTIONS, ORDINALS, PLACES, RELATIONS, SIZES
+from sceneseg.pipeline.language.tags import (
+    COLORS,
+    FLAGS,
+    KINDS,
+    LINKS,
+    MENTIONS,
+    ORDINALS,
+    PLACES,
+    RANKING,
+    RELATIONS,
+    SIZES,
+)
 
 if TYPE_CHECKING:
     from sceneseg.pipeline.language.tagger import Tags
@@ -54,6 +65,7 @@ class _Reader:
     def __init__(self, words: list[str], tags: "Tags") -> None:
         self.words, self.tags = words, tags
         self.kinds = [KINDS[index] for index in tags.kinds.argmax(1)]
+        self.use = [index for index, kind in enumerate(self.kinds) if kind == "use"]
         self.notes: list[str] = []
         self.unused: list[int] = []
         self.mentions = [self._mention(span) for span in self._name_spans()]
@@ -81,7 +93,9 @@ class _Reader:
         for index, kind in enumerate(kinds):
             follows = bool(spans) and spans[-1][-1] == index - 1
             pair = {links[index - 1], links[index]}
-            is_compound = follows and kind == "noun" and (len(pair) == 1 or pair == {"target", "of"})
+            is_compound = (
+                follows and kind == "noun" and "also" not in pair and (len(pair) == 1 or pair == {"target", "of"})
+            )
             if follows and (kind == "continued" or is_compound):
                 kinds[index] = "continued"
                 spans[-1].append(index)
@@ -187,7 +201,7 @@ class _Reader:
 
     def _add_relations(self) -> None:
         for mention in self.mentions:
-            if mention.link == "aside":
+            if mention.link == "aside" and not self._flag(mention.span, "visited"):
                 self.unused += mention.span
             if mention.link not in RELATIONS:
                 continue
@@ -204,10 +218,8 @@ class _Reader:
     def _read_purpose(self) -> bool:
         """Name a nameless target by its use. Returns whether any thing is asked for."""
         thing = self.target.thing
-        use = [index for index, kind in enumerate(self.kinds) if kind == "use"]
-        says_nothing = not (self.mentions or thing.remarks)
+        use, says_nothing = self.use, not (self.mentions or thing.remarks)
         if thing.nouns or not (use or says_nothing):
-            self.unused += use
             return True
         span = range(len(self.words)) if says_nothing and not use else range(use[0], use[-1] + 1)
         need = self._text(span)
@@ -216,22 +228,37 @@ class _Reader:
             thing.nouns = {need: 1.0}
             return True
         thing.nouns = things_for(need)
-        if thing.nouns:
-            self.notes.append(f"Took {need!r} to ask for: {', '.join(thing.nouns)}.")
-        else:
-            self.notes.append(f"Could not tell which thing {need!r} asks for. Give its name.")
+        self.notes.append(_purpose_note(need, thing.nouns))
         return bool(thing.nouns)
 
-    def _linked(self, *links: str) -> list[Thing]:
-        return [_pruned(mention.thing) for mention in self.mentions if mention.link in links]
+    def _fallback(self) -> Request | None:
+        """The place that a command takes its target to or from; else the thing that the deed needs."""
+        others = (each for each in self.mentions if each.thing is not self.target.thing and each.thing.nouns)
+        if place := next((each for each in others if self._flag(each.span, "visited")), None):
+            note = f"Also looked for {self._text(place.span)!r}, where the command leads."
+            return Request((_pruned(place.thing),), notes=(note,))
+        if self.use and self.target.kind == "noun":
+            need = self._text(sorted(self.use + self.target.span))
+            if nouns := things_for(need):
+                return Request((Thing(nouns, many=True),), notes=(_purpose_note(need, nouns),))
+            self.unused += self.use
+        return None
+
+    def _linked(self, link: str) -> list[Thing]:
+        """Those of which nothing is known are left out, such as the "whatever" of "a lamp or whatever"."""
+        things = (mention.thing for mention in self.mentions if mention.link == link)
+        return [_pruned(thing) for thing in things if thing.nouns or thing.remarks]
 
     def request(self) -> Request:
         self._add_qualities()
         self._add_relations()
-        is_clear = self._read_purpose()
-        if not self.target.thing.many:  # "the larger of the two desks" asks for one
-            self.target.thing.count = None
-        targets = [_pruned(self.target.thing), *self._linked("also")]
+        is_clear, fallback = self._read_purpose(), self._fallback()
+        thing = self.target.thing
+        if not thing.many:  # "the larger of the two desks" asks for one
+            thing.count = None
+        if thing.rank and not (thing.places or any(each.kind in RANKING for each in thing.relations)):
+            thing.places.append("outermost")  # "the second chair" is counted from either end
+        targets = [_pruned(thing), *self._linked("also")]
         standing = self._linked("standing") + [Thing({"door": 1.0})] * ("entering" in self.kinds)
         if self.unused:
             self.notes.append(f"Not used: {', '.join(repr(self.words[index]) for index in sorted(self.unused))}.")
@@ -246,7 +273,14 @@ class _Reader:
             self._flag(span, "stated"),
             min(float(confidence) / _SURE, 1.0),
             tuple(self.notes),
+            fallback,
         )
+
+
+def _purpose_note(need: str, nouns: Collection[str]) -> str:
+    if nouns:
+        return f"Took {need!r} to ask for: {', '.join(nouns)}."
+    return f"Could not tell which thing {need!r} asks for. Give its name."
 
 
 def _relate(thing: Thing, relation: Relation) -> None:

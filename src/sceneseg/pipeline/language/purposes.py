@@ -9,7 +9,9 @@ from scipy.special import softmax
 
 from sceneseg.pipeline.language.sentence_model import SentenceModel, load_sentence_model
 
-UNRELATED = 0.36  # the likeness at which a use is as probable as none of them
+KERNEL_WIDTH = 0.5  # of the cosine
+RIDGE = 1.0
+UNRELATED = 0.14  # the likeness at which a use is as probable as none of them
 TEMPERATURE = 0.04
 LEAST_CHANCE = 0.1
 
@@ -27,11 +29,17 @@ def read_uses() -> tuple[Use, ...]:
     return tuple(Use(tuple(filter(None, names.split(", "))), tuple(needs.split("; "))) for names, needs in rows)
 
 
+def _kernel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.exp((first @ second.T - 1) / KERNEL_WIDTH)
+
+
 @cache
-def _examples(model: SentenceModel) -> list[np.ndarray]:
-    """For each use, the embeddings [needs, 384] of its examples."""
-    embedded = model.embed([need for use in read_uses() for need in use.needs])
-    return np.split(embedded, np.cumsum([len(use.needs) for use in read_uses()])[:-1])
+def _regression(model: SentenceModel) -> tuple[np.ndarray, np.ndarray]:
+    """The embeddings [E, 384] of all examples, and the coefficient [E, uses] of each for each use."""
+    uses = read_uses()
+    examples = model.embed([need for use in uses for need in use.needs])
+    wanted = np.repeat(np.eye(len(uses)), [len(use.needs) for use in uses], 0)
+    return examples, np.linalg.solve(_kernel(examples, examples) + RIDGE * np.eye(len(examples)), wanted)
 
 
 def is_need(word: str) -> bool:
@@ -42,14 +50,12 @@ def is_need(word: str) -> bool:
 def things_for(need: str) -> dict[str, float]:
     """Names, likeliest first, each with the chance that such a thing meets the need. Empty if no use is like it.
 
-    A use's likeness is the mean of two cosines: to its nearest example, and to the mean of its examples.
+    A use's likeness is a kernel ridge regression on the examples. Unlike the nearest example, it weighs what tells the
+    uses apart: "throw away the coffee" is no wish for coffee.
     """
     model = load_sentence_model()
-    [asked] = model.embed([need])
-    likeness = [
-        ((examples @ asked).max() + examples.sum(0) @ asked / np.linalg.norm(examples.sum(0))) / 2
-        for examples in _examples(model)
-    ]
+    examples, coefficients = _regression(model)
+    [likeness] = _kernel(model.embed([need]), examples) @ coefficients
     shares = softmax(np.array([*likeness, UNRELATED]) / TEMPERATURE)[:-1]
     chances: dict[str, float] = {}
     for use, share in zip(read_uses(), shares.tolist(), strict=True):

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 from sceneseg.pipeline.language.layout import Layout, unit
 
+_ROW = 0.25  # metres from a line at which a thing is half in that row
 _CLEAR_FRONT = 0.4  # a shorter front says less: a table in the open has none
 
 
@@ -93,3 +94,16 @@ def between(layout: Layout, first: int, second: int) -> np.ndarray:
         return near
     a, b = (unit(layout.centers[anchor] - layout.centers) for anchor in (first, second))
     return near * (0.05 + 0.95 * expit((-(a * b).sum(1) - 0.3) / 0.2))
+
+
+def row_through(layout: Layout, member: int, others: np.ndarray, peers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the lines from a region to each of `others`, the one that holds most of `peers` [R], such as a table's side.
+
+    Returns each region's weight in that row [R], and the row's leftward direction [2] as seen from its open side.
+    """
+    offsets = layout.centers[:, :2] - layout.centers[member, :2]
+    normals = leftwards(offsets[others])
+    rows = peers * closeness(normals @ offsets.T, _ROW)
+    best = (rows.sum(1) * normals.any(1)).argmax()
+    is_open = rows[best] @ layout.open_sides @ normals[best] > 0
+    return rows[best], leftwards(-normals[best] if is_open else normals[best])

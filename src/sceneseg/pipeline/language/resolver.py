@@ -16,7 +16,7 @@ from sceneseg.pipeline.language.colors import color_fit, white_point
 from sceneseg.pipeline.language.layout import Layout, unit
 from sceneseg.pipeline.language.relations import closeness
 from sceneseg.pipeline.language.request import Relation, Request, Thing
-from sceneseg.pipeline.language.tags import COLORS, SIZES
+from sceneseg.pipeline.language.tags import COLORS, RANKING, SIZES
 
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
@@ -57,6 +57,16 @@ def chance_of_rank(values: np.ndarray, peers: np.ndarray, blur: float, ranks: ra
     beaten = 0.95 * peers[rivals, None] * expit((values[rivals, None] - values) / blur)
     beaten[np.arange(len(rivals)), rivals] = 0
     return chances_of_counts(beaten, min(ranks.stop - 1, len(rivals)))[ranks.start :].sum(0)
+
+
+def chance_of_extreme(values: np.ndarray, peers: np.ndarray, blur: float, ranks: range) -> np.ndarray:
+    """`chance_of_rank` for a superlative, which implies that there is a lesser one: the only shelf is not "the smaller".
+
+    The best fit is 1, so a thing that has no peers loses nothing.
+    """
+    is_last = chance_of_rank(-values, peers, blur)
+    fit = chance_of_rank(values, peers, blur, ranks) * _soften(1 - is_last * (ranks == range(1)), QUALITY_DOUBT)
+    return (fit / fit[_likeliest(peers, _ANCHORS)].max(initial=1e-6)).clip(max=1)
 
 
 def _ranks(thing: Thing) -> range:
@@ -120,7 +130,7 @@ class Resolver:
         if not thing.remarks or not prior.any():
             return np.ones(len(prior))
         fit = self._qualities(thing, prior)
-        ranked = [relation for relation in thing.relations if relation.kind in ("nearest", "farthest")]
+        ranked = [relation for relation in thing.relations if relation.kind in RANKING]
         for relation in thing.relations:
             if relation not in ranked:
                 fit = fit * self._relation(relation, prior, _ranks(thing))
@@ -157,7 +167,7 @@ class Resolver:
                 fits[row] = weights[0][anchor] * self._towards(relation.kind, anchor, peers, ranks)
                 fits[row, self.layout.same_as(anchor)] = 0
             fit = fits.max(0, initial=0)
-            if (count := relation.anchors[0].count) and relation.kind not in ("nearest", "farthest"):
+            if (count := relation.anchors[0].count) and relation.kind not in RANKING:
                 chances = chances_of_counts(expit((fits - 0.45) / 0.08), min(count, len(anchors)) + 2)
                 fit = fit * _soften(chances[min(count, len(anchors))] / chances.max(0).clip(min=0.1), QUALITY_DOUBT)
         return _soften(1 - fit if relation.denied else fit, DOUBT) ** (relation.weight * np.sqrt(min(sure)))
@@ -173,11 +183,11 @@ class Resolver:
         return fit
 
     def _towards(self, kind: str, anchor: int, peers: np.ndarray, ranks: range) -> np.ndarray:
-        if kind not in ("nearest", "farthest"):
+        if kind not in RANKING:
             return relations.fit(self.layout, kind, anchor, self._looking if kind in ("left", "right") else None)
         contact, others = self.layout.contact(anchor), np.where(self.layout.same_as(anchor), 0, peers)
         distances = (contact.gap + contact.usual_gap) / 2
-        return chance_of_rank(distances if kind == "farthest" else -distances, others, 0.1, ranks)
+        return chance_of_extreme(distances if kind == "farthest" else -distances, others, 0.1, ranks)
 
     @cached_property
     def _looking(self) -> np.ndarray | None:
@@ -245,17 +255,15 @@ class Resolver:
     def _from_side(self, leftwards: int, peers: np.ndarray, ranks: range) -> np.ndarray:
         """Without a point of view, a thing is counted among all its peers or in its own row, from the open side."""
         plan, sides = self.layout.centers[:, :2], self.layout.open_sides
-
-        def seen_along(sight: np.ndarray, row: np.ndarray) -> np.ndarray:
-            return chance_of_rank(plan @ relations.leftwards(sight) * leftwards, row, 0.08, ranks)
-
+        sight = -(peers**2) @ sides if self._looking is None else self._looking
+        fit = chance_of_extreme(plan @ relations.leftwards(sight) * leftwards, peers, 0.08, ranks)
         if self._looking is not None:
-            return seen_along(self._looking, peers)
-        fit = seen_along(-(peers**2) @ sides, peers)
+            return fit
         if ranks.start:
-            for peer in _likeliest(peers, _PAIRED_ANCHORS):
-                row = peers * expit(unit(sides) @ unit(sides[peer]) / 0.1)
-                fit[peer] = (fit[peer] + 2 * seen_along(-(row**2) @ sides, row)[peer]) / 3
+            likeliest = _likeliest(peers, _PAIRED_ANCHORS)
+            for peer in likeliest:
+                row, left = relations.row_through(self.layout, peer, likeliest, peers)
+                fit[peer] = (fit[peer] + 2 * chance_of_rank(plan @ left * leftwards, row, 0.08, ranks)[peer]) / 3
         return _soften(fit, QUALITY_DOUBT)
 
     def _place(self, place: str, peers: np.ndarray, ranks: range) -> np.ndarray:
@@ -270,6 +278,8 @@ class Resolver:
             middle = np.average(plan, 0, peers**2 + 1e-9)
             nearest = chance_of_rank(-np.linalg.norm(plan - middle, axis=1), peers, 0.2)
             return _soften((nearest + self._between((peers,))) / 2, QUALITY_DOUBT)
+        if place == "outermost" and ranks.start:
+            return np.maximum(self._from_side(1, peers, ranks), self._from_side(-1, peers, ranks))
         if place == "outermost":
             offsets = plan - np.average(plan, 0, peers**2 + 1e-9)
             along = offsets @ np.linalg.eigh((offsets.T * peers**2) @ offsets)[1][:, -1]
@@ -278,7 +288,7 @@ class Resolver:
             return self._from_side(1 if place == "leftmost" else -1, peers, ranks)
         if place in ("highest", "lowest"):
             heights = layout.centers[:, 2] - layout.measures.ground
-            return chance_of_rank(heights if place == "highest" else -heights, peers, 0.08, ranks)
+            return chance_of_extreme(heights if place == "highest" else -heights, peers, 0.08, ranks)
         if place == "alone":
             near = [peers[p] * closeness(layout.contact(p).gap, 0.8) for p in _likeliest(peers, _ANCHORS)]
             for row, peer in zip(near, _likeliest(peers, _ANCHORS), strict=True):
@@ -286,5 +296,5 @@ class Resolver:
             return 1 - np.max([np.zeros(len(peers)), *near], 0)
         if place in ("darkest", "lightest"):
             lightness = np.zeros(len(peers)) if self._colors is None else self._colors.mean((1, 2))
-            return chance_of_rank(lightness if place == "lightest" else -lightness, peers, 0.03, ranks)
-        return chance_of_rank(self._extent(_EXTREMES[place]), peers, 0.04, ranks)
+            return chance_of_extreme(lightness if place == "lightest" else -lightness, peers, 0.03, ranks)
+        return chance_of_extreme(self._extent(_EXTREMES[place]), peers, 0.04, ranks)

@@ -28,12 +28,12 @@ _UNKNOWN, _START, _END = 100, 101, 102  # BERT's token ids
 _MOST_TOKENS = 510
 _BATCH = 64
 _CACHED_FROM = 8  # texts; fewer are embedded about as quickly as they are read from the disk cache
-_SEPARATORS = r"""\s"'()\[\]{}<>/\\_*=|~#`¿¡«»“”„。，、！？-"""  # noqa: RUF001
-_WORD = re.compile(rf"[.,;:!?]|\w*n't\b|'(?:s|m|re|d|ve|ll)\b|[^.,;:!?{_SEPARATORS}]+")
+_SEPARATORS = r"""\s"'()\[\]{}<>\\_*=|~#`¿¡«»“”„。，、！？-"""  # noqa: RUF001
+_WORD = re.compile(rf"[.,;:!?/+]|\w*n't\b|'(?:s|m|re|d|ve|ll)\b|[^.,;:!?/+{_SEPARATORS}]+")
 
 
 def split_words(text: str) -> list[str]:
-    """Lower-case words and the marks that end clauses. Hyphens, quotes and brackets only separate words."""
+    """Lower-case words and the marks between clauses or items. Hyphens, quotes and brackets only separate words."""
     text = text.encode(errors="replace").decode().lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return _WORD.findall(text.replace("\n", " . "))
 

@@ -18,7 +18,7 @@ from sceneseg.pipeline.language.tags import FLAGS, KINDS, LINKS
 
 WEIGHTS = Path(__file__).with_name("tagger.npz")
 LAYERS = (1, 4)  # of the sentence model: an early one says which word it is, a later one what it does in the sentence
-_HIDDEN = 64
+_HIDDEN = 96
 _POINTER = 48
 _REACH = 12  # words; parents farther away than this share one bias
 

@@ -34,6 +34,7 @@ RELATIONS = (
     *("near", "on", "in", "holds", "with", "of", "above", "under", "left", "right", "front", "behind", "across"),
     *("faces", "far", "nearest", "farthest", "end", "between"),
 )
+RANKING = ("nearest", "farthest")  # the relations that compare a thing with others of its kind
 LINKS = (
     "target",  # the thing that is asked for
     "also",  # a later item of a list
@@ -48,4 +49,5 @@ FLAGS = (
     "denied",
     "many",  # all that fit are wanted, not the one that fits best
     "stated",  # the text says that the thing is there
+    "visited",  # a command takes the target to it, or from it
 )
