@@ -1,6 +1,7 @@
 """Train the tagger that reads requests, on generated sentences: python scripts/tagger/train.py
 
 It takes a few minutes on one core, and writes src/sceneseg/pipeline/language/tagger.npz.
+After a small change to the grammar, `--resume --sentences 25000 --epochs 2` goes on from the shipped weights.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sceneseg.pipeline.language.sentence_model import load_sentence_model
-from sceneseg.pipeline.language.tagger import LAYERS, Logits, Tagger, save_tagger
+from sceneseg.pipeline.language.tagger import LAYERS, Logits, Tagger, load_tagger, save_tagger
 from sceneseg.pipeline.language.tags import FLAGS, KINDS, LINKS, MENTIONS, RELATIONS
 
 NO_LABEL = -100
@@ -22,6 +23,7 @@ MOST_WORDS = 48
 WORDS_IN_BATCH = 512
 MASKED = 0.04  # the share of words whose features are hidden, so that the context alone must do
 HELD_OUT = 1000
+RATE, RESUMED_RATE = 4e-3, 1.2e-3
 
 
 class Batch(NamedTuple):
@@ -87,10 +89,9 @@ def loss(logits: Logits, batch: Batch) -> Tensor:
     return kinds + 2 * (links + flags) + parents
 
 
-def train(batches: list[Batch], epochs: int) -> Tagger:
-    tagger = Tagger(dropout=0.1)
+def train(tagger: Tagger, batches: list[Batch], epochs: int, rate: float) -> None:
     optimizer = torch.optim.AdamW(tagger.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, epochs * len(batches), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, epochs * len(batches), pct_start=0.1)
     for epoch in range(epochs):
         total = 0.0
         for index in torch.randperm(len(batches)).tolist():
@@ -106,7 +107,7 @@ def train(batches: list[Batch], epochs: int) -> Tagger:
             schedule.step()
             total += value.item()
         print(f"epoch {epoch + 1}: loss {total / len(batches):.3f}", flush=True)
-    return tagger.eval()
+    tagger.eval()
 
 
 @torch.inference_mode()
@@ -121,22 +122,28 @@ def accuracy(tagger: Tagger, batches: list[Batch]) -> dict[str, float]:
     return {name: round(float(np.mean(values)), 3) for name, values in right.items()}
 
 
-def main(count: int, epochs: int) -> None:
-    torch.manual_seed(0)
+def main(count: int, epochs: int, resume: bool) -> None:
+    seed = int(resume)  # a resumed run sees new sentences
+    torch.manual_seed(seed)
+    tagger, familiar = Tagger(dropout=0.1), frozenset[str]()
+    if resume:
+        shipped, familiar = load_tagger()
+        tagger.load_state_dict(shipped.state_dict())
     vocabulary = load_sentence_model().vocabulary()
     generator = Generator(
-        0, [word for word in vocabulary[3000:] if word.isascii() and word.isalpha() and len(word) > 3]
+        seed, [word for word in vocabulary[3000:] if word.isascii() and word.isalpha() and len(word) > 3]
     )
     sentences = [words for _ in range(count + HELD_OUT) if 0 < len(words := generator.sentence()) <= MOST_WORDS]
-    tagger = train(make_batches(sentences[HELD_OUT:]), epochs)
+    train(tagger, make_batches(sentences[HELD_OUT:]), epochs, RESUMED_RATE if resume else RATE)
     print("on other generated sentences:", accuracy(tagger, make_batches(sentences[:HELD_OUT])))
     grammar = Counter(word.text for words in sentences for word in words if word.kind == "grammar")
-    save_tagger(tagger, [text for text, times in grammar.items() if times >= 5])  # rarer ones are slips
+    save_tagger(tagger, familiar | {text for text, times in grammar.items() if times >= 5})  # rarer ones are slips
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=80_000)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--sentences", type=int, default=70_000)
+    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--resume", action="store_true", help="start from the shipped weights")
     arguments = parser.parse_args()
-    main(arguments.sentences, arguments.epochs)
+    main(arguments.sentences, arguments.epochs, arguments.resume)

@@ -1,5 +1,7 @@
 """Finding things in a room of boxes whose names are known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from box_rooms import box_mesh
@@ -10,7 +12,8 @@ from tiny_image_model import write_image_model
 from sceneseg.core.segments import Segments
 from sceneseg.core.surface import Surface
 from sceneseg.pipeline.language.colors import color_fit
-from sceneseg.pipeline.language.resolver import chance_of_rank
+from sceneseg.pipeline.language.relations import row_through
+from sceneseg.pipeline.language.resolver import chance_of_extreme, chance_of_rank
 from sceneseg.pipeline.naming import Namer
 from sceneseg.pipeline.search.finder import Finder
 from sceneseg.vision.appearance import Appearance
@@ -126,6 +129,12 @@ def test_all_that_fit_and_no_others(finder, text, meant):
     assert sorted(found(finder, text)) == meant
 
 
+def test_a_command_gives_its_place_only_if_its_thing_is_absent(finder):
+    assert found(finder, "carry the piano to the desk") == ["desk"]
+    assert "desk" in finder.find("carry the piano to the desk").notes[0]
+    assert found(finder, "carry the window to the desk") == ["window"]
+
+
 def test_anchors_are_counted(finder):
     assert found(finder, "the thing next to two chairs")[0] in ("desk", "window", "box low")
 
@@ -180,6 +189,21 @@ def test_any_sentence_gives_falling_scores(finder, text):
 def test_a_doubtful_rival_only_half_beats_the_rest():
     chances = chance_of_rank(np.array([3.0, 2, 1]), np.array([0.5, 1, 1]), 0.01)
     assert chances == pytest.approx([1, 0.5, 0], abs=0.05)
+
+
+def test_a_superlative_prefers_what_has_a_lesser_peer():
+    """A sure large shelf and a doubtful small one: "the smaller shelf" is the doubtful one."""
+    peers = np.array([1, 0.3])
+    assert (peers * chance_of_extreme(np.array([0.0, 1]), peers, 0.01, range(1))).argmax() == 1
+    assert chance_of_extreme(np.zeros(1), np.ones(1), 0.01, range(1)) == pytest.approx([1])
+
+
+def test_a_row_is_one_side_of_a_table():
+    centers = np.array([(x, y, 0.5) for y in (0, 1.2) for x in (0, 0.7, 1.4, 2.1)])
+    layout = SimpleNamespace(centers=centers, open_sides=np.repeat([(0, -1.0), (0, 1.0)], 4, 0))
+    for member, side, left in ((1, [0, 1, 2, 3], (-1, 0)), (6, [4, 5, 6, 7], (1, 0))):
+        row, leftwards = row_through(layout, member, np.arange(8), np.ones(8))
+        assert np.flatnonzero(row > 0.5).tolist() == side and leftwards == pytest.approx(left)
 
 
 def test_each_plain_colour_fits_its_own_word_best():

@@ -1,11 +1,14 @@
 """Sentences, and the descriptions that they are read as."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sceneseg import SceneSegError
-from sceneseg.pipeline.language.parser import parse
+from sceneseg.pipeline.language.parser import _Reader, parse
+from sceneseg.pipeline.language.tagger import Tags
+from sceneseg.pipeline.language.tags import FLAGS, KINDS, LINKS
 
 
 def outline(thing):
@@ -72,7 +75,7 @@ def read(text):
         ("the lamp on the right of the bed", "lamp right(bed)"),
         ("the lamp between the bed and the door", "lamp between(bed, door)"),
         ("the plant beside the sofa and the tv", "plant near(sofa) near(tv)"),
-        ("the cup on the table that is under the window", "cup on(table under(window))"),
+        ("the cup on the table that is under the window", "cup on(table under?(window)) under?(window)"),
         ("the cup on the desk by the lamp", "cup on(desk near(lamp)) near?(lamp)"),
         ("the clock on the wall above the door", "clock on(wall) above(door)"),
         ("the desk with a laptop on it", "desk holds(laptop)"),
@@ -91,6 +94,20 @@ def read(text):
         ("There is a rug. The rug is green. There is a piano behind it.", "green rug front(piano)"),
         ("A tall vase. It has a mirror to its right.", "tall vase left(mirror)"),
         ("the bench abuts the wall near a tree", "bench near(wall) near(tree)"),
+        ("the guests have gone, so drag the bench outside", "bench"),
+        ("tell me the depth of the dresser", "dresser"),
+        ("the printer keeps jamming", "printer"),
+        ("wipe the mirror and empty the basket", "mirror + basket"),
+        ("mirrors / towels", "mirrors + towels"),
+        ("not just the lamps but also the rugs", "lamps + rugs"),
+        ("nothing but the mirrors", "mirrors"),
+        ("skip the plants and list the rest", "thing - plants"),
+        ("all things, rugs excluded", "thing - rugs"),
+        ("aside from the piano, what is there?", "thing - piano"),
+        ("what's in the wardrobe?", "thing in(wardrobe)"),
+        ("pass me the bowl on the counter", "bowl on(counter)"),
+        ("the bench in the middle of the room", "middle bench"),
+        ("the third stool", "outermost #3 stool"),
         ("There is a sink. Choose the towel above the radiator.", "towel above(radiator)"),
         ("There is a sink in the corner. This is the towel above the radiator.", "towel above(radiator)"),
     ],
@@ -107,11 +124,29 @@ def test_reading(text, expected):
         ("I'm exhausted", "bed"),
         ("what keeps the butter cool?", "refrigerator"),
         ("a place to hang my raincoat", "coat rack"),
+        ("where can I rinse this vase?", "sink"),
+        ("I want to throw away this coffee", "trash can"),
     ],
 )
 def test_a_purpose_names_what_would_serve(text, name):
     request = parse(text)
     assert request.targets[0].nouns[name] > 0.5 and name in request.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "fallback"),
+    [
+        ("put the jam in the cupboard", "jam", "cupboard"),
+        ("fetch a blanket from the closet", "blanket", "closet"),
+        ("recycle the newspaper", "newspaper", "trash can"),
+        ("find the jam in the cupboard", "jam", None),
+        ("play the trumpet", "trumpet", None),
+    ],
+)
+def test_a_command_falls_back_on_its_place_or_tool(text, target, fallback):
+    request = parse(text)
+    assert list(request.targets[0].nouns) == [target]
+    assert (request.fallback and next(iter(request.fallback.targets[0].nouns))) == fallback
 
 
 @pytest.mark.parametrize("word", ["blorp", "northern", "Anna"])
@@ -144,6 +179,7 @@ def test_the_speakers_view_is_not_the_target():
         ("the lamp is red", True),
         ("the lamp that is red", False),
         ("is there a lamp", False),
+        ("a gondola", False),
         ("Where is the lamp", False),
         ("Is the lamp here?", False),
     ],
@@ -165,6 +201,14 @@ WORDS = (
 @given(st.one_of(st.text(max_size=60), st.lists(st.sampled_from(WORDS.split()), max_size=25).map(" ".join)))
 def test_any_text_gives_a_finite_tree(text):
     assert read(text).count("(") < 200 and 0 <= parse(text).confidence <= 1
+
+
+def test_a_target_that_is_only_named_again_takes_that_name():
+    words = ["lamp", ",", "lamp"]
+    kinds = np.eye(len(KINDS))[[KINDS.index(kind) for kind in ("noun", "grammar", "noun")]]
+    links = np.eye(len(LINKS))[[LINKS.index("again")] * 3]
+    tags = Tags(kinds, links, np.zeros((3, len(FLAGS))), np.eye(3), np.ones(3, bool))
+    assert _Reader(words, tags).request().targets[0].nouns == {"lamp": 1.0}
 
 
 def test_an_essay_is_refused():

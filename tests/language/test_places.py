@@ -101,6 +101,7 @@ def test_a_room_is_found_whole_and_only_if_it_is_there(finder):
     assert labels(finder, "the room with the stove")[:1] == kitchen
     assert labels(finder, "the bathroom") == labels(finder, "everything in the garage") == []
     assert sorted(map(min, labels(finder, "everything in the bedroom"))) == ["bed", "chair 1"]
+    assert labels(finder, "the bedroom except the bed") == [{"chair 1"}]
 
 
 def test_a_flat_thing_in_no_object_is_found_once_and_whole(finder):

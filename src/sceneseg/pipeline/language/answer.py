@@ -11,10 +11,11 @@ from sceneseg.pipeline.language.resolver import Resolver
 PRESENT = 0.25  # the score from which a thing that is asked for by name alone counts as there
 ANOTHER = 0.6  # once one is there, others need this share of that
 OUTSHONE = 0.3  # and, with nothing else to go by, this share of the best one's score
-STATED = 0.01  # the same for a thing that the text says is there
+STATED = 0.01  # like `PRESENT`, for a thing that the text says is there
 CORROBORATED = 0.5  # each remark that fits multiplies those thresholds by this
 FITTING = 0.4  # the least mean fit of the remarks, where all that fit are wanted
-EXCLUDED = 0.15  # the chance of a name from which "everything but" leaves a thing out
+EXCLUDED = 0.07  # the chance of a name from which "everything but" leaves a thing out
+PROBABLY_ABSENT = 0.5  # the chance of there being no target from which a command's place or tool is given too
 MISSED = 0.2  # the weight of a described thing's being none of the regions
 USUAL_FIT = 0.7  # of a remark that is true
 
@@ -31,8 +32,8 @@ def answer(request: Request, catalog: Catalog) -> Answer:
     resolver = Resolver(request, catalog)
     matches = [match for target in request.targets for match in _matches(target, request, resolver)]
     notes = [*request.notes, *resolver.notes]
-    missing = 1 - max((match.chance for match in matches), default=0)
-    if request.fallback and missing > 0.5:
+    missing = 1 - sum(match.chance for match in matches)
+    if request.fallback and missing > PROBABLY_ABSENT:
         instead = answer(request.fallback, catalog)
         matches += [match._replace(chance=missing * match.chance) for match in instead.matches]
         notes += instead.notes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sceneseg.core.errors import SceneSegError
-from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff
+from sceneseg.core.vocabulary import KNOWN, canonical, is_stuff, kind_of
 from sceneseg.pipeline.language.purposes import is_need, things_for
 from sceneseg.pipeline.language.request import Relation, Request, Thing
 from sceneseg.pipeline.language.sentence_model import split_words
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MAX_LENGTH = 1000  # characters
 _DEPTH = 2  # anchors of anchors count; theirs do not
 _POSSIBLE = 0.2  # the least probability of a reading that is followed up
+_KNOWN_NAME = 4  # the factor on a word's odds of being a noun, if it is a known name
 _SURE = 0.85  # the probability from which a reading counts as certain; training keeps the tagger short of 1
 # In "the cup on the desk by the lamp", the cup is likely to be by the lamp too, whichever of the two it is said of.
 _SHARED, _PASSED_ON = ("near", "nearest"), 0.35
@@ -63,12 +64,14 @@ class _Mention:
 
 class _Reader:
     def __init__(self, words: list[str], tags: "Tags") -> None:
-        self.words, self.tags = words, tags
-        self.kinds = [KINDS[index] for index in tags.kinds.argmax(1)]
-        self.use = [index for index, kind in enumerate(self.kinds) if kind == "use"]
+        odds = tags.kinds.copy()
+        odds[[canonical(word) in KNOWN for word in words], KINDS.index("noun")] *= _KNOWN_NAME
+        self.words, self.tags = words, replace(tags, kinds=odds / odds.sum(1, keepdims=True))
+        self.kinds = [KINDS[index] for index in odds.argmax(1)]
         self.notes: list[str] = []
         self.unused: list[int] = []
         self.mentions = [self._mention(span) for span in self._name_spans()]
+        self.use = [index for index, kind in enumerate(self.kinds) if kind == "use"]
         self.target = self._choose_target()
         self._link_mentions()
 
@@ -93,9 +96,7 @@ class _Reader:
         for index, kind in enumerate(kinds):
             follows = bool(spans) and spans[-1][-1] == index - 1
             pair = {links[index - 1], links[index]}
-            is_compound = (
-                follows and kind == "noun" and "also" not in pair and (len(pair) == 1 or pair == {"target", "of"})
-            )
+            is_compound = kind == "noun" and pair != {"also"} and (len(pair) == 1 or pair == {"target", "of"})
             if follows and (kind == "continued" or is_compound):
                 kinds[index] = "continued"
                 spans[-1].append(index)
@@ -121,6 +122,13 @@ class _Reader:
     def _links(self, mention: _Mention) -> np.ndarray:
         """[LINKS] probabilities."""
         return self.tags.links[mention.span].mean(0)
+
+    def _is_visited(self, mention: _Mention) -> bool:
+        """Whether a command may lead to it: as the place of its deed or target, or as another reading's target."""
+        if self.use and mention.link in ("in", "on"):
+            return True
+        visited = self.tags.flags[mention.span, FLAGS.index("visited")].mean()
+        return bool(visited + self._links(mention)[LINKS.index("target")] > _POSSIBLE)
 
     def _choose_target(self) -> _Mention:
         """The first mention that may well be the target; else one of no words, as in "not a chair"."""
@@ -152,10 +160,8 @@ class _Reader:
 
     def _may_be_target(self, mention: _Mention) -> bool:
         """Whether the two mentions can be of one thing: either has no name, or their names end alike."""
-        first, second = self.target, mention
-        if not (first.thing.nouns and second.thing.nouns):
-            return True
-        return canonical(self.words[first.span[-1]]) == canonical(self.words[second.span[-1]])
+        names = (*self.target.thing.nouns, *mention.thing.nouns)
+        return len({canonical(name.split()[-1]) for name in names}) <= 1
 
     def _parents(self, span: Sequence[int]) -> dict[Thing, float]:
         """The things that these words may be about, with their probabilities, likeliest first."""
@@ -201,7 +207,7 @@ class _Reader:
 
     def _add_relations(self) -> None:
         for mention in self.mentions:
-            if mention.link == "aside" and not self._flag(mention.span, "visited"):
+            if mention.link == "aside" and not self._is_visited(mention):
                 self.unused += mention.span
             if mention.link not in RELATIONS:
                 continue
@@ -220,6 +226,7 @@ class _Reader:
         thing = self.target.thing
         use, says_nothing = self.use, not (self.mentions or thing.remarks)
         if thing.nouns or not (use or says_nothing):
+            self.unused += use
             return True
         span = range(len(self.words)) if says_nothing and not use else range(use[0], use[-1] + 1)
         need = self._text(span)
@@ -228,20 +235,22 @@ class _Reader:
             thing.nouns = {need: 1.0}
             return True
         thing.nouns = things_for(need)
+        if (name := kind_of(need)) and max(thing.nouns.values(), default=0) < 0.5:  # "I have to bleed the radiator"
+            thing.nouns = {name: 1.0}
         self.notes.append(_purpose_note(need, thing.nouns))
         return bool(thing.nouns)
 
     def _fallback(self) -> Request | None:
         """The place that a command takes its target to or from; else the thing that the deed needs."""
-        others = (each for each in self.mentions if each.thing is not self.target.thing and each.thing.nouns)
-        if place := next((each for each in others if self._flag(each.span, "visited")), None):
+        others = (each for each in self.mentions if each.link in (*RELATIONS, "aside") and each.thing.nouns)
+        if place := next(filter(self._is_visited, others), None):
             note = f"Also looked for {self._text(place.span)!r}, where the command leads."
             return Request((_pruned(place.thing),), notes=(note,))
         if self.use and self.target.kind == "noun":
             need = self._text(sorted(self.use + self.target.span))
             if nouns := things_for(need):
+                self.unused = [index for index in self.unused if index not in self.use]
                 return Request((Thing(nouns, many=True),), notes=(_purpose_note(need, nouns),))
-            self.unused += self.use
         return None
 
     def _linked(self, link: str) -> list[Thing]:
@@ -258,6 +267,9 @@ class _Reader:
             thing.count = None
         if thing.rank and not (thing.places or any(each.kind in RANKING for each in thing.relations)):
             thing.places.append("outermost")  # "the second chair" is counted from either end
+        excluded = self._linked("except")
+        if thing.is_room and not all(each.is_room for each in excluded):  # "the kitchen without the stove"
+            thing = Thing(many=True, relations=[Relation("in", (thing,))])
         targets = [_pruned(thing), *self._linked("also")]
         standing = self._linked("standing") + [Thing({"door": 1.0})] * ("entering" in self.kinds)
         if self.unused:
@@ -267,7 +279,7 @@ class _Reader:
         confidence = is_name.max() * self._links(self.target)[LINKS.index("target")] if span else 1.0
         return Request(
             tuple(targets) if is_clear else (),
-            tuple(self._linked("except")),
+            tuple(excluded),
             next(iter(self._linked("facing")), None),
             next(iter(standing), None),
             self._flag(span, "stated"),

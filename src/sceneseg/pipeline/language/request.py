@@ -51,7 +51,7 @@ class Request:
     stated: bool = False  # the text says that the thing is there, rather than asking for it
     confidence: float = 1.0  # that the target was read rightly
     notes: tuple[str, ...] = ()  # for the user: how it was read, and what was left out
-    # What will do if no target is there: the fridge in "put the milk in the fridge", the bin in "discard the wrapper".
+    # What will do if no target is there: the fridge in "put the milk in the fridge", the bin in "recycle the can".
     fallback: "Request | None" = None
 
     def things(self) -> Iterator[Thing]:

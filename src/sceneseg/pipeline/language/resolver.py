@@ -60,12 +60,15 @@ def chance_of_rank(values: np.ndarray, peers: np.ndarray, blur: float, ranks: ra
 
 
 def chance_of_extreme(values: np.ndarray, peers: np.ndarray, blur: float, ranks: range) -> np.ndarray:
-    """`chance_of_rank` for a superlative, which implies that there is a lesser one: the only shelf is not "the smaller".
+    """`chance_of_rank` for a superlative, which implies a lesser peer: "the smaller shelf" is one of several.
 
-    The best fit is 1, so a thing that has no peers loses nothing.
+    The best fit is scaled to 1, so a thing that has no peers loses nothing.
     """
+    fit = chance_of_rank(values, peers, blur, ranks)
+    if ranks != range(1):
+        return fit
     is_last = chance_of_rank(-values, peers, blur)
-    fit = chance_of_rank(values, peers, blur, ranks) * _soften(1 - is_last * (ranks == range(1)), QUALITY_DOUBT)
+    fit *= _soften(1 - is_last, QUALITY_DOUBT)
     return (fit / fit[_likeliest(peers, _ANCHORS)].max(initial=1e-6)).clip(max=1)
 
 

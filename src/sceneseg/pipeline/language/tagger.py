@@ -3,7 +3,7 @@
 It is trained on generated sentences by scripts/tagger/train.py.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -65,7 +65,7 @@ class Tags:
     familiar: np.ndarray  # bool [W]: the word served as grammar in training
 
 
-def save_tagger(tagger: Tagger, grammar_words: Sequence[str], path: Path = WEIGHTS) -> None:
+def save_tagger(tagger: Tagger, grammar_words: Iterable[str], path: Path = WEIGHTS) -> None:
     """In 8 bits, with a scale for each row."""
     arrays = {"grammar_words": np.array(sorted(grammar_words))}
     for name, tensor in tagger.state_dict().items():
@@ -76,7 +76,8 @@ def save_tagger(tagger: Tagger, grammar_words: Sequence[str], path: Path = WEIGH
 
 
 @cache
-def _load_tagger() -> tuple[Tagger, frozenset[str]]:
+def load_tagger() -> tuple[Tagger, frozenset[str]]:
+    """The shipped tagger, and the words that served as grammar in its training."""
     with torch.random.fork_rng(
         devices=[]
     ):  # the layers draw starting weights, which must not disturb the caller's seed
@@ -88,7 +89,7 @@ def _load_tagger() -> tuple[Tagger, frozenset[str]]:
 
 
 def tag(words: Sequence[str]) -> Tags:
-    tagger, grammar_words = _load_tagger()
+    tagger, grammar_words = load_tagger()
     [features] = load_sentence_model().word_features([words], LAYERS)
     with torch.inference_mode():
         kinds, links, flags, parents = (part[0] for part in tagger(torch.from_numpy(features).float()[None]))
