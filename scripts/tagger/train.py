@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from grammar import Generator, Word
+from grammar import Generator, Mention, Word
 from torch import Tensor
 from torch.nn import functional
 
@@ -46,7 +46,7 @@ def labels(words: list[Word]) -> tuple[np.ndarray, ...]:
     links, flags = np.full(len(words), NO_LABEL), np.zeros((len(words), len(FLAGS)), np.float32)
     parents = np.zeros((len(words), len(words)), bool)
     for index, word in enumerate(words):
-        parent = word.mention
+        parent: Mention | None = word.mention
         if naming[index]:
             link = "again" if word.again else word.mention.link
             links[index] = LINKS.index(link)
@@ -112,7 +112,7 @@ def train(tagger: Tagger, batches: list[Batch], epochs: int, rate: float) -> Non
 
 @torch.inference_mode()
 def accuracy(tagger: Tagger, batches: list[Batch]) -> dict[str, float]:
-    right = defaultdict(list)
+    right: dict[str, list[bool]] = defaultdict(list)
     for batch in batches:
         logits = tagger(batch.features.float())
         right["kinds"] += (logits.kinds.argmax(2) == batch.kinds).flatten().tolist()
