@@ -280,7 +280,8 @@ def write_stray(folder, taken):
     save(folder / "camera_matrix.csv", MATRIX)
     rows = ["timestamp, frame, x, y, z, qx, qy, qz, qw"]
     with av.open(str(folder / "rgb.mp4"), "w") as video:
-        stream = video.add_stream("libx264", 30, {"crf": "10", "g": "5"}, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
+        stream = video.add_stream("libx264", 30, options={"crf": "10", "g": "5"})
+        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for index, (pose, image, depth) in enumerate(zip(taken.poses, taken.colors, taken.depths, strict=True)):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(image)))
             _phone_depth(folder / f"depth/{index:06}.png", folder / f"confidence/{index:06}.png", depth, 2)

@@ -191,7 +191,7 @@ def test_a_video_frame_before_time_zero(tmp_path):
     taken = shots(6)
     WRITERS["stray"](tmp_path, taken)
     with av.open(str(tmp_path / "rgb.mp4"), "w") as video:
-        stream = video.add_stream("libx264", 30, {"crf": "10"}, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
+        stream = video.add_stream("libx264", 30, options={"crf": "10"}, width=WIDTH, height=HEIGHT, pix_fmt="yuv420p")
         for index, image in enumerate(taken.colors):
             frame = av.VideoFrame.from_ndarray(image)
             frame.pts, frame.time_base = index - 1, Fraction(1, 30)

@@ -48,6 +48,7 @@ def test_e57(shared_data):
 
 
 def test_ply_and_glb(shared_data):
+    pytest.importorskip("trimesh", "5", "the reference: older versions merge the vertices of a PLY")
     for path in files(shared_data, "ply/Open3D*", "ply/*ascii*", "ply/*suzanne*", "glb/*"):
         options = {"fix_texture": False} if path.suffix == ".ply" else {}
         expected = trimesh.load_scene(path, process=False, **options).dump()
