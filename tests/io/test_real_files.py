@@ -3,6 +3,7 @@
 import laspy
 import numpy as np
 import pye57
+import pytest
 import trimesh
 from pypcd4 import PointCloud
 
