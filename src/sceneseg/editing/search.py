@@ -63,9 +63,6 @@ class LabelSearch:
     def named(self, noun: str, *, wanted: bool) -> list[Match]:
         return [match._replace(chance=fit) for match in self._labelled if (fit := _fit(match.name, noun))]
 
-    def scores(self, quality: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        return quality * chances
-
     def everything(self) -> list[Match]:
         return [match for match in self._labelled if match.region.role == "object"]
 

@@ -31,7 +31,7 @@ class Effort:
     background: int  # views of each piece of wall, floor or ceiling
 
 
-EFFORTS = {"fast": Effort(0.0, 4, 1), "default": Effort(0.75, 4, 1), "high": Effort(2.0, 8, 2)}
+EFFORTS = {"fast": Effort(0.0, 4, 1), "default": Effort(0.5, 4, 1), "high": Effort(2.0, 8, 2)}
 
 
 class Appearance:

@@ -37,9 +37,6 @@ class Catalog(Protocol):
     def named(self, noun: str, *, wanted: bool) -> list[Match]:
         """The regions that may bear a name, with the chance that they do. What is `wanted` is looked for harder."""
 
-    def scores(self, quality: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """The chance that mask and name are both right, from that of each."""
-
     def everything(self) -> list[Match]:
         """The objects, under their own names."""
 

@@ -20,6 +20,7 @@ from sceneseg.pipeline.language.tags import COLORS, RANKING, SIZES
 
 DOUBT = 0.08  # what is left of a region's belief when a relation clearly fails
 QUALITY_DOUBT = 0.2  # the same for a colour, size or place
+OUTLINE = 0.35  # the power of a region's quality in its score: a rough mask still shows where a thing is
 SHARPNESS = 1.75  # people speak of clear examples of a kind, so doubtful ones count for less than their score
 SURE_NAME = 0.5  # an anchor whose name is this likely is taken to be there
 FAINT_NAME = 0.2  # one whose name is less likely is reported as not found
@@ -110,8 +111,8 @@ class Resolver:
         return np.array([matches[region.id].chance if region.id in matches else 0 for region in self.regions], float)
 
     def scores(self, thing: Thing) -> np.ndarray:
-        """[R]: the chance that each region is one whole thing of that name."""
-        return self.catalog.scores(self.quality, self.named(thing))
+        """[R]: the chance that each region lies on a thing of that name, even if its outline is poor."""
+        return self.named(thing) * self.quality**OUTLINE
 
     def weights(self, thing: Thing) -> np.ndarray:
         """[R]: how far each region counts as such a thing, the likeliest counting 1."""

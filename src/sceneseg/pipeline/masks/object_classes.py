@@ -48,16 +48,18 @@ def _classes_around(evidence: Evidence, masks: sparse.csr_array) -> np.ndarray:
 
 @torch.no_grad()
 def class_probabilities(encoded: Encoded, evidence: Evidence, objects: Segments) -> np.ndarray:
-    """float32 [M, C]: the queries' probabilities, moved so that their mean over each of `objects` is
+    """float32 [M, C]: the queries' probabilities, moved towards the object head's on each of `objects`.
 
-    score * P(class | it is a whole object) + (1 - score) * its mean before
+    The head has met only things, so they keep their total. They share it by the geometric mean of both opinions.
     """
-    if not (encoded.model.config.object_head and len(objects)):
+    model, things = encoded.model, encoded.model.config.things
+    if not (model.config.object_head and len(objects)):
         return evidence.probabilities
     description, pooled = head_inputs(encoded, evidence, objects.masks)
-    as_whole = encoded.model.network.object_head(description, pooled).softmax(1).cpu().numpy()
-    shares, scores = evidence.shares(objects.masks), objects.scores[:, None]
-    means = scores * as_whole + (1 - scores) * (shares @ evidence.probabilities)
+    both = (model.network.object_head(description, pooled) + pooled) / 2
+    shares = evidence.shares(objects.masks)
+    means = shares @ evidence.probabilities
+    means[:, things] = means[:, things].sum(1, keepdims=True) * both[:, things].softmax(1).cpu().numpy()
     return with_means(evidence.probabilities, shares, means)
 
 

@@ -28,7 +28,7 @@ class Weights:
     """Fitted by maximum likelihood: `python -m benchmarks.naming fit`."""
 
     network: float = 0.67  # the exponent of the network's likelihood ratios
-    size: float = 0.22  # and of those of size and height
+    size: float = 0.28  # and of those of size and height
     commonness: float = 1.55  # and of each name's commonness, in its prior
     rendering: float = 28.0  # image logits for a unit of cosine
     clay: float = 21.0  # the same without colour

@@ -13,7 +13,6 @@ from sceneseg.pipeline.language.answer import answer
 from sceneseg.pipeline.language.catalog import Match, Region, masks_of
 from sceneseg.pipeline.language.parser import parse
 from sceneseg.pipeline.naming import Namer
-from sceneseg.pipeline.naming.labelling import object_scores
 from sceneseg.pipeline.search.further import search_further
 
 if TYPE_CHECKING:
@@ -104,9 +103,6 @@ class Finder:
         whole = [region for region in self.objects if region.quality >= WHOLE]
         names = self.namer.likeliest_names(masks_of(whole, self.surface)) if whole else []
         return [Match(region, name, 1.0) for region, name in zip(whole, names, strict=True) if not is_stuff(name)]
-
-    def scores(self, quality: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        return object_scores(quality, chances) * (chances > 0)
 
     def everything(self) -> list[Match]:
         return self._everything
