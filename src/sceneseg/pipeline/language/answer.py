@@ -8,7 +8,7 @@ from sceneseg.pipeline.language.catalog import Catalog, Match
 from sceneseg.pipeline.language.request import Request, Thing
 from sceneseg.pipeline.language.resolver import Resolver
 
-PRESENT = 0.37  # the score from which a thing that is asked for by name alone counts as there
+PRESENT = 0.35  # the score from which a thing that is asked for by name alone counts as there
 ANOTHER = 0.6  # once one is there, others need this share of that
 OUTSHONE = 0.3  # and, with nothing else to go by, this share of the best one's score
 STATED = 0.01  # like `PRESENT`, for a thing that the text says is there

@@ -20,6 +20,7 @@ KINDS_IN_A_ROOM = 20
 _USUAL_POINTS = 1000  # of the surface, in an object
 _ODD_SHAPE = 4.5  # standard deviations from a name's usual shape, at which "something else" fits as well
 _FAMILIAR = 0.55  # most things in rooms have this cosine with some other
+_COMMON, _GUESSED = 0.004, 0.4  # under this prior, a name of a short list gains less, by this power of its rarity
 _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls under, at least
 
 
@@ -102,7 +103,7 @@ class Posterior:
         """[R, C]: the probability of each of `classes`, which exclude each other. The rest is none of them.
 
         A class takes its own name, the kinds that the tables put under it, and a share of what it may be a word for.
-        If the user has `chosen` them, each gains the same prior, however rare it is.
+        If the user has `chosen` them, each gains the same prior, unless it is rare and may be a mere guess.
         """
         columns, rows, targets = self.candidates.match(tuple(classes))
         rows, targets = np.append(rows, -1), np.append(targets, -1)  # "something else"
@@ -128,6 +129,7 @@ class Posterior:
             length = len(classes) / KINDS_IN_A_ROOM
             added = self.weights.asked * min(length**0.4, 1 / length)
             added = added * look_up(_familiarity(self.candidates, self.weights), columns, 1)
+            added = added * (usual / _COMMON).clip(max=1) ** (_GUESSED * max(1 - length, 0))
             masses[:, :-1] *= 1 + added / usual.clip(min=1e-9)
         return (masses[:, :-1] / masses.sum(1, keepdims=True)).astype(np.float32)
 
