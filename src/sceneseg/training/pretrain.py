@@ -29,6 +29,7 @@ from sceneseg.training.job import segmentation_job
 from sceneseg.training.loop import Draw, Watcher, fit
 from sceneseg.training.object_head import with_object_head
 from sceneseg.training.recipe import PRETRAIN, Recipe
+from sceneseg.training.replay import averaging
 
 CONFIG = ModelConfig(
     DEFAULT,
@@ -45,6 +46,7 @@ EXAMPLE_BYTES = 12e6  # the memory to allow for each example that is kept
 NEW_CLASS_HANDICAP = 1.0  # taken from its logit
 FEWEST_FOR_NORMS = 8  # a smaller batch would spoil the statistics of a trained model
 HEAD_ROOMS = 100, 850  # the fewest and most that the object head is fitted to
+KEEP_START = 0.3
 CPU_EXAMPLES = 400
 DRAWS_FOR_A_ROOM = 8  # rooms are generated no faster than this, which leaves a small machine's cores to training
 
@@ -133,14 +135,15 @@ def pretrain(
 ) -> int:
     """Train the default architecture, from `start` or from nothing, into `folder`. Returns the steps taken.
 
-    A trained model that goes on in small batches keeps its norms' statistics. All but the shortest runs end by
-    fitting the object head.
+    A trained model that goes on in small batches keeps its norms' statistics, and is averaged with its first weights.
+    All but the shortest runs end by fitting the object head.
     """
     folder = Path(folder)
     torch.manual_seed(recipe.schedule.seed)
     first = None if start is None else read_model(start)
     model = grown(first) if first else Model(CONFIG, UniSeg3D(CONFIG))
     small_batches = first is not None and recipe.schedule.batch < FEWEST_FOR_NORMS
+    averaged = averaging(model, KEEP_START if small_batches else 0)
     identity = content_key("pretrain", recipe, model.digest)
     # A resumed run, and each process of a shared one, meets rooms of its own.
     first_seed = int(np.random.default_rng().integers(1 << 20, 1 << 31))
@@ -149,8 +152,9 @@ def pretrain(
             model, recipe, pool.fetch, 1000, folder, identity=identity, half=True, freeze_norms=small_batches
         )
         steps = fit(job, recipe.schedule, folder, device=device, watch=watch)
-        rooms = min(steps * recipe.schedule.batch // DRAWS_FOR_A_ROOM, HEAD_ROOMS[1])
-        is_main = require("accelerate", "train").PartialState().is_main_process
-        if is_main and rooms >= HEAD_ROOMS[0] and not read_config(folder).object_head:
-            save_model(with_object_head(model, pool.take(rooms)), folder, half=True)
+        if require("accelerate", "train").PartialState().is_main_process and not read_config(folder).object_head:
+            final, rooms = averaged(), min(steps * recipe.schedule.batch // DRAWS_FOR_A_ROOM, HEAD_ROOMS[1])
+            if rooms >= HEAD_ROOMS[0]:
+                final = with_object_head(final, pool.take(rooms))
+            save_model(final, folder, half=True)
     return steps
