@@ -17,6 +17,7 @@ from sceneseg.core.vocabulary import DEFAULT, SCANNET200
 from sceneseg.geometry.measures import measure
 from sceneseg.pipeline.naming import Namer
 from sceneseg.pipeline.naming import namer as namer_module
+from sceneseg.pipeline.naming.labelling import decide
 from sceneseg.vision.appearance import Appearance
 from sceneseg.vision.encoder import unit
 from sceneseg.vision.prompts import embed_prompts
@@ -186,6 +187,15 @@ def test_in_a_scan_that_is_no_room_the_ground_stays_floor():
     eyes.parts[ground] = embed_prompts(eyes, ["plant"]) + 6 * embed_prompts(eyes, ["gravel"])
     floor, plant = Namer(surface, objects, eyes, is_room=False).name_probabilities(ground[None], ["floor", "plant"])[0]
     assert floor > plant
+
+
+def test_a_doubtful_thing_is_left_out_of_a_short_list_but_named_from_a_long_one():
+    def label(classes):
+        probabilities = np.float32([[0.35] + [0] * (len(classes) - 1)])
+        return decide(probabilities, np.float32([0.65]), np.ones(1), classes, np.zeros(len(classes), bool), True).labels
+
+    assert label(["door", "chair"]) == -1
+    assert label(["door", *DEFAULT[4:23]]) == 0
 
 
 def test_a_fast_analysis_loads_the_image_model_only_for_new_names():

@@ -11,6 +11,7 @@ from sceneseg.core.segments import Segments, look_up, membership
 from sceneseg.core.surface import Surface
 from sceneseg.core.vocabulary import CATCH_ALL, SCANNET200, canonical, is_stuff
 from sceneseg.geometry.measures import contacts, measure
+from sceneseg.pipeline.naming.posterior import KINDS_IN_A_ROOM
 
 LEAST_ODDS = 0.4  # of the likeliest class against all that is not listed
 LEAST_PROBABILITY = 0.08
@@ -32,6 +33,11 @@ class Decisions:
         return cls(np.concatenate([part.labels for part in parts]), np.concatenate([part.chances for part in parts]))
 
 
+def strictness(classes: Sequence[str], chosen: bool) -> float:
+    """A factor on the thresholds. A short list leaves most of a room unlisted, and a long one splits each chance."""
+    return (KINDS_IN_A_ROOM / len(classes)) ** 0.3 if chosen else 1.0
+
+
 def decide(
     probabilities: np.ndarray,
     unlisted: np.ndarray,
@@ -46,7 +52,7 @@ def decide(
     wall, floor or ceiling. Where the user has not `chosen` the classes, it also takes those of unclear kind.
     """
     labels, chances = probabilities.argmax(1), probabilities.max(1)
-    wins = chances >= np.maximum(LEAST_ODDS * unlisted, LEAST_PROBABILITY)
+    wins = chances >= np.maximum(LEAST_ODDS * strictness(classes, chosen) * unlisted, LEAST_PROBABILITY)
     catch_all = np.flatnonzero(np.array([canonical(name) == CATCH_ALL for name in classes]) & ~is_taught)
     if not len(catch_all):
         return Decisions(np.where(wins, labels, -1), chances)
@@ -79,7 +85,7 @@ def assemble(
 
     scores = object_scores(objects.scores, of_objects.chances)
     is_thing = look_up(np.array([not is_stuff(name) for name in classes]), labels, False)
-    least = LEAST_SCORE if chosen else LEAST_UNASKED_SCORE
+    least = LEAST_SCORE * min(strictness(classes, chosen), 1) if chosen else LEAST_UNASKED_SCORE
     is_sound = (scores >= least) & (objects.masks @ surface.sizes >= LEAST_POINTS)
     ids = np.flatnonzero(is_thing & (is_sound | is_taught[labels]))
     masks, scores, labels = objects.masks[ids], scores[ids], labels[ids]
