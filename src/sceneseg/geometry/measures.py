@@ -85,3 +85,9 @@ def contacts(surface: Surface) -> sparse.csr_array:
     total.setdiag(0)
     total.eliminate_zeros()
     return total
+
+
+def borders_around(surface: Surface, masks: sparse.csr_array) -> sparse.csr_array:
+    """[R, M]: the metres of border that each of `masks` [R, M] shares with each superpoint outside it."""
+    borders = masks @ contacts(surface)
+    return sparse.csr_array(borders - borders * masks)

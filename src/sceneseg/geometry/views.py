@@ -205,16 +205,20 @@ class _Orbit:
     middle: np.ndarray  # [3]
     facing: np.ndarray  # [3], its mean normal
     ways: np.ndarray  # [k, 3], unit, from the subject to the camera
-    towards: np.ndarray  # [k], the product of each way with `facing`
     distance: float
     front: float  # the depths between which the subject lies
     back: float
+
+    @property
+    def towards(self) -> np.ndarray:
+        """[k]: the product of each way with `facing`."""
+        return self.ways @ self.facing
 
     def likeliest(self, count: int) -> "_Orbit":
         """With only the ways that are worth a thumbnail when `count` views are wanted, those in front first."""
         is_one_sided = np.hypot(*self.facing[:2]) > 0.3
         tried = np.argsort(-self.towards, kind="stable")[: _TRIALS * count + 1 if is_one_sided or count == 1 else None]
-        return replace(self, ways=self.ways[tried], towards=self.towards[tried])
+        return replace(self, ways=self.ways[tried])
 
     @cached_property
     def shots(self) -> list[Shot]:
@@ -239,7 +243,7 @@ def _cameras_around(parts: Measures, least_width: float) -> list[_Orbit]:
     ways = np.stack([np.cos(angles) * np.cos(rises), np.sin(angles) * np.cos(rises), np.sin(rises)], 2)
     fronts, backs = distances - np.minimum(width / 2, 0.1), distances + length / 2 + 0.1
     return [
-        _Orbit(row, middles[row], facing, ways[row], ways[row] @ facing, distances[row], fronts[row], backs[row])
+        _Orbit(row, middles[row], facing, ways[row], distances[row], fronts[row], backs[row])
         for row, facing in enumerate(parts.facings)
     ]
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from sceneseg.core.labels import group_rows
 from sceneseg.geometry.cells import cell_keys, renumber
@@ -75,6 +74,8 @@ def _under_ceiling(points: Points) -> np.ndarray:
     ceiling, found = points[points.ceiling], np.zeros(len(points), bool)
     if not len(ceiling) or ceiling.areas.sum() <= 0.3 * points.areas[points.floor].sum():
         return found
+    from scipy.spatial import cKDTree
+
     rows = np.flatnonzero(points.upright & (points.z > HEADROOM) & ~points.has_role(Role.WALL, Role.CURTAIN, Role.NONE))
     _, nearest = cKDTree(ceiling.xyz[:, :2], balanced_tree=False).query(points.xyz[rows, :2], _CEILING_SAMPLE)
     heights = np.median(ceiling.z.take(nearest, mode="clip"), 1)

@@ -69,9 +69,9 @@ def fit_head(head: ObjectHead, samples: Samples) -> None:
     head.eval()
 
 
-def with_object_head(model: Model, examples: Iterable[Example], seed: int = 0) -> Model:
+def with_object_head(model: Model, examples: Iterable[Example]) -> Model:
     """`model`, which is changed, with a head that is fitted to `examples`."""
-    rng, one_grid = np.random.default_rng(seed), replace(model, config=replace(model.config, grids=1))
+    rng, one_grid = np.random.default_rng(0), replace(model, config=replace(model.config, grids=1))
     model.network.eval()
     found = [samples for example in examples if (samples := samples_of(one_grid, example, rng))]
     if not found:

@@ -44,6 +44,7 @@ class Choice:
 
 
 _CHOICES: WeakKeyDictionary[Memory, Choice] = WeakKeyDictionary()
+_GROUPS: WeakKeyDictionary[Memory, Segments] = WeakKeyDictionary()  # so that the object head runs once
 
 
 def choice_of(encoded: Encoded) -> Choice:
@@ -74,9 +75,11 @@ def choose(evidence: Evidence, masks: sparse.csr_array, ratings: np.ndarray) -> 
 
 def group(encoded: Encoded) -> Segments:
     """The objects, scored by the chance that each has an IoU over 0.5 with a true one. Stuff is in none."""
-    choice = choice_of(encoded)
-    probabilities = class_probabilities(encoded, choice.evidence, choice.objects)
-    return replace(choice.objects, classes=encoded.model.config.classes, probabilities=probabilities)
+    if encoded.memory not in _GROUPS:
+        choice, classes = choice_of(encoded), encoded.model.config.classes
+        probabilities = class_probabilities(encoded, choice.evidence, choice.objects)
+        _GROUPS[encoded.memory] = replace(choice.objects, classes=classes, probabilities=probabilities)
+    return _GROUPS[encoded.memory]
 
 
 def candidates(encoded: Encoded) -> Segments:

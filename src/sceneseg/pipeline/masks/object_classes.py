@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from sceneseg.core.segments import Segments
-from sceneseg.geometry.measures import contacts, measure
+from sceneseg.geometry.measures import borders_around, measure
 from sceneseg.pipeline.masks.encoding import Encoded
 from sceneseg.pipeline.masks.evidence import Evidence
 from sceneseg.pipeline.masks.perceptron import as_table
@@ -23,8 +23,7 @@ _ROUNDS = 3
 def head_inputs(encoded: Encoded, evidence: Evidence, masks: sparse.csr_array) -> tuple[Tensor, Tensor]:
     """For masks that are not empty: their description [K, inputs], and their superpoints' log probabilities [K, C]."""
     features, shares = encoded.memory.features[0].cpu().numpy(), evidence.shares(masks)
-    touching = masks @ contacts(evidence.surface)
-    touching = touching - touching * masks
+    touching = borders_around(evidence.surface, masks)
     columns = [
         shares @ evidence.queries,
         shares @ features,

@@ -26,7 +26,7 @@ _PARENT_SIMILARITY = 0.9  # of a name with the network's class that it falls und
 
 @dataclass(frozen=True)
 class Weights:
-    """Fitted by maximum likelihood: `python -m benchmarks.naming fit`."""
+    """Chosen by their likelihood on labelled rooms. `python -m benchmarks.naming fit` fits them."""
 
     network: float = 0.67  # the exponent of the network's likelihood ratios
     size: float = 0.28  # and of those of size and height

@@ -9,7 +9,7 @@ from scipy import sparse
 from sceneseg.core.segments import Segments, membership
 from sceneseg.core.surface import Surface
 from sceneseg.core.vocabulary import canonical, is_stuff
-from sceneseg.geometry.measures import contacts, measure
+from sceneseg.geometry.measures import borders_around, measure
 from sceneseg.pipeline.proposals.consensus import Lifted, agreed, support
 from sceneseg.pipeline.proposals.prompting import color_coordinates
 
@@ -97,8 +97,7 @@ def _contrast(surface: Surface, masks: sparse.csr_array) -> np.ndarray:
         membership(surface.superpoints, len(surface.sizes)) @ surface.rgb / surface.sizes[:, None]
     )
     inside = masks * surface.sizes @ colors / (masks @ surface.sizes)[:, None]
-    beside = masks @ contacts(surface)
-    beside = sparse.csr_array(beside - beside * masks)
+    beside = borders_around(surface, masks)
     contrasts = np.zeros(masks.shape[0])
     for row in np.flatnonzero(beside.sum(1)):
         own = slice(*beside.indptr[row : row + 2])
